@@ -1,0 +1,28 @@
+"""Where the networks run."""
+
+import os
+
+import torch
+
+from freqcore.errors import InputError
+
+
+def pick_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device, else $FREQLAB_DEVICE, else CUDA if there is one, else the CPU."""
+    name = (
+        name or os.environ.get("FREQLAB_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    )
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise InputError(f"Unknown device {name!r}: use cpu, cuda or cuda:N.") from error
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"PyTorch finds no GPU called {device}.")
+    return device
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is several times slower than float32, so ask for the real thing."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,1 @@
+"""What all readers share: limits, containers of arrays, pictures and archives."""

@@ -1,0 +1,83 @@
+"""Layers for channels-last features, (batch, height, width, channels), as both networks use."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+# Intermediate results by name. A caller passes one in to have a network fill it.
+Trace = dict[str, Tensor]
+
+
+class Conv(nn.Conv2d):
+    """A convolution that keeps the size, or divides it by the stride."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, *, stride: int = 1, groups: int = 1,
+        bias: bool = True,
+    ) -> None:  # fmt: skip
+        padding = (kernel - stride) // 2
+        super().__init__(inputs, outputs, kernel, stride, padding, groups=groups, bias=bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+class Linear(nn.Linear):
+    """A 1×1 convolution."""
+
+    def halves(self, input: Tensor) -> tuple[Tensor, Tensor]:
+        """The output cut in two. Made apart they are contiguous, and far faster to work on."""
+        weights = self.weight.chunk(2)
+        biases = (None, None) if self.bias is None else self.bias.chunk(2)
+        return F.linear(input, weights[0], biases[0]), F.linear(input, weights[1], biases[1])
+
+
+class GroupNorm(nn.GroupNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+class ScanParameters(nn.Module):
+    """Mamba's learned A and D, and the projection from a low rank to the step sizes."""
+
+    def __init__(self, channels: int, state: int, rank: int) -> None:
+        super().__init__()
+        self.log_rate = nn.Parameter(torch.arange(1.0, state + 1).log().repeat(channels, 1))
+        self.skip = nn.Parameter(torch.ones(channels))
+        self.to_step = Linear(rank, channels)
+        with torch.no_grad():
+            self.to_step.bias.copy_(initial_step_bias(channels))
+
+    def forward(self, low_rank_step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(..., rank) -> delta (..., channels), A (channels, state) and D (channels,)."""
+        return F.softplus(self.to_step(low_rank_step).float()), -self.log_rate.exp(), self.skip
+
+
+def initial_step_bias(*shape: int) -> Tensor:
+    """Biases whose softplus is log-uniform in [0.001, 0.1]."""
+    return torch.empty(shape).uniform_(math.log(1e-3), math.log(1e-1)).exp().expm1().log()
+
+
+def patchify(x: Tensor, size: int) -> Tensor:
+    """(batch, H, W, C) -> (batch, H/size, W/size, size² C), zero-padding sides that fall short."""
+    if x.shape[1] % size or x.shape[2] % size:
+        x = F.pad(x, (0, 0, 0, -x.shape[2] % size, 0, -x.shape[1] % size))
+    return x.unflatten(2, (-1, size)).unflatten(1, (-1, size)).transpose(2, 3).flatten(3)
+
+
+def unpatchify(x: Tensor, size: int) -> Tensor:
+    """Undo `patchify`, leaving any padding on."""
+    return x.unflatten(3, (size, size, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
+
+
+def resize(x: Tensor, size: tuple[int, int], *, antialias: bool = False) -> Tensor:
+    """Bilinear resampling to (height, width)."""
+    resized = F.interpolate(x.permute(0, 3, 1, 2), size, mode="bilinear", antialias=antialias)
+    return resized.permute(0, 2, 3, 1)
+
+
+def record(trace: Trace | None, prefix: str, values: Trace) -> None:
+    if trace is not None:
+        trace.update({f"{prefix}.{name}": value for name, value in values.items()})

@@ -1,0 +1,126 @@
+"""Runs the Numba kernels on tensors: lays out the arguments, shares the work, joins autograd."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from freqcore.scan import kernels
+from freqcore.scan.simd import LANES
+
+Range = tuple[int, int]
+
+_VECTOR_STEPS_PER_THREAD = 50_000  # Below this, waking a thread costs more than it saves.
+
+
+def scan(
+    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor
+) -> Tensor:
+    """`directional_scan` for float32 tensors on the CPU."""
+    channels, heads = u.shape[-1], delta.shape[-1]
+    blocks, lane_channels = _blocks(channels, heads)
+    lane_heads = lane_channels // (channels // heads)
+    A_by_block = A.expand(-1, -1, B.shape[-1])[:, lane_heads].transpose(2, 3)
+    inputs = [x.contiguous() for x in (u, delta, A_by_block, B, C, D[lane_channels], order)]
+    for_backward = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+    return _Scan.apply(*inputs, blocks, A.shape[-1], for_backward)
+
+
+class _Scan(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        *inputs, rates, for_backward = arguments
+        u, delta, A, B, *_, blocks = inputs
+        batch, length, directions, states = B.shape
+        # Chunks no shorter than the state keep `saved` about the size of u, or smaller.
+        chunk = max(32, directions * states)
+        joins = (length - 1) // chunk if for_backward else 0
+        saved = u.new_empty(batch, directions, joins, *A.shape[1:])
+        y = torch.empty_like(u)
+        ctx.save_for_backward(*inputs)
+        ctx.layout = (rates, chunk, saved)
+        ctx.shares = _share(B.shape, blocks)
+        jobs = [(*inputs, *ctx.layout, y, u.new_empty(A.shape[1:]), *s) for s in ctx.shares]
+        _run(kernels.forward, jobs)
+        return y
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        u, delta, A, B, _, D, *_ = inputs = ctx.saved_tensors
+        chunk, shares = ctx.layout[1], ctx.shares
+        du = torch.empty_like(u)
+        per_head = delta.shape[-1] != u.shape[-1]
+        ddelta = torch.zeros_like(delta) if per_head else torch.empty_like(delta)
+        dA, dD = (u.new_zeros(len(shares), *x.shape) for x in (A, D))
+        # Threads that split the channels each hold a partial sum for every token.
+        partial_sums = len({block_range for _, block_range in shares})
+        dB, dC = u.new_empty(2, partial_sums, *B.shape)
+        common = (*inputs, *ctx.layout, dy.contiguous(), du, ddelta)
+        jobs = []
+        for i, share in enumerate(shares):
+            sums = (dA[i], dB[i % partial_sums], dC[i % partial_sums], dD[i])
+            scratch = (u.new_zeros(A.shape[1:]), u.new_zeros(4, chunk + 1, *A.shape[2:]))
+            jobs.append((*common, *sums, *scratch, *share))
+        _run(kernels.backward, jobs)
+        return du, ddelta, dA.sum(0), dB.sum(0), dC.sum(0), dD.sum(0), None, None, None, None
+
+
+@cache
+@torch.inference_mode(False)  # The cached tensors must also serve later calls that train.
+def _blocks(channels: int, heads: int) -> tuple[Tensor, Tensor]:
+    """Cut the channels into blocks that do not straddle a head.
+
+    Returns (blocks, 3) rows of first channel, count and head, and (blocks, 16), the channel in
+    each lane. Spare lanes repeat the last channel; their input is zero, so they add nothing.
+    """
+    span = channels if heads == channels else channels // heads
+    blocks = torch.tensor(
+        [
+            (first, min(LANES, start + span - first), first * heads // channels)
+            for start in range(0, channels, span)
+            for first in range(start, start + span, LANES)
+        ]
+    )
+    return blocks, blocks[:, :1] + torch.minimum(torch.arange(LANES), blocks[:, 1:2] - 1)
+
+
+def _share(shape: torch.Size, blocks: Tensor) -> list[tuple[Range, Range]]:
+    """Give each thread a range of the batch or, if the batch is small, a range of whole heads."""
+    batch, heads = shape[0], blocks[:, 2].tolist()
+    work = shape.numel() * len(heads)
+    threads = max(1, min(torch.get_num_threads(), work // _VECTOR_STEPS_PER_THREAD))
+    head_edges = [*(heads.index(head) for head in sorted(set(heads))), len(heads)]
+
+    def cut(edges: range | list[int]) -> list[Range]:
+        parts = min(threads, len(edges) - 1)
+        return list(pairwise(edges[(len(edges) - 1) * i // parts] for i in range(parts + 1)))
+
+    if batch >= min(threads, len(head_edges) - 1):
+        return [(batch_range, (0, len(heads))) for batch_range in cut(range(batch + 1))]
+    return [((0, batch), block_range) for block_range in cut(head_edges)]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process, since threads do not survive a fork.
+
+    Numba's own `parallel` aborts when two callers enter it at once, or after a fork.
+    """
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="scan")
+
+
+def _run(kernel: Callable[..., None], jobs: list[tuple[Any, ...]]) -> None:
+    first, *rest = (
+        [x.detach().numpy() if isinstance(x, Tensor) else x for x in job] for job in jobs
+    )
+    futures = [_pool(os.getpid()).submit(kernel, *job) for job in rest]
+    kernel(*first)
+    for future in futures:
+        future.result()

@@ -1,0 +1,164 @@
+"""A 16-lane float32 vector type for Numba.
+
+The scan's inner loops are too short for the auto-vectoriser, so the kernels use vectors
+explicitly. LLVM lowers them to whatever the CPU has: one AVX-512 register, two AVX2, four NEON.
+Nothing here checks bounds.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
+_FUSE = ("contract",)  # Lets a * b + c become one instruction.
+
+# 2^f on [-0.5, 0.5] to 2e-7, highest power first. It is exactly 1 at f = 0, where an error
+# would compound over a slowly decaying state.
+_EXP2_POLYNOMIAL = (0.00132647272, 0.00967151265, 0.0555073374, 0.240222421, 0.693146978, 1.0)
+# Decays stop at 2^-60, which is zero to the result but keeps products clear of slow subnormals.
+_LOWEST_POWER, _HIGHEST_POWER = -60.0, 127.0
+_ROUNDER = 1.5 * 2**23  # Adding this leaves the nearest integer in a float32's low bits.
+
+
+class _Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Vector")
+
+
+_vector = _Vector()
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _floats(value: float) -> Any:
+    return ir.Constant(_FLOATS, [value] * LANES)
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+    first = builder.insert_element(empty, scalar, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(_INTS, None))
+
+
+def _call(builder: Any, name: str, returns: Any, *values: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(returns, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, values, **options)
+
+
+def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Point at array[index], these being the intrinsic's first two arguments."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, values[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
+    ]
+    return cgutils.get_item_pointer(context, builder, array_type, array, index)
+
+
+def _lanes_at(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any, Any]:
+    """Pointer, alignment and mask for array[index] onwards; the last argument counts lanes."""
+    pointer = builder.bitcast(_element(context, builder, signature, values), _FLOATS.as_pointer())
+    count = _repeat(builder, builder.trunc(values[-1], _INT))
+    return pointer, _INT(4), builder.icmp_signed("<", ir.Constant(_INTS, [*range(LANES)]), count)
+
+
+@intrinsic
+def zeros(typing: Any) -> Any:
+    """A vector of zeros."""
+    return _vector(), lambda *_: _floats(0.0)
+
+
+@intrinsic
+def broadcast(typing: Any, array: Any, index: Any) -> Any:
+    """array[index] in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _repeat(builder, builder.load(_element(context, builder, signature, values)))
+
+    return _vector(array, index), emit
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """`count` consecutive values from array[index] on; the other lanes are zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        where = _lanes_at(context, builder, signature, values)
+        return _call(builder, "llvm.masked.load.v16f32.p0", _FLOATS, *where, _floats(0.0))
+
+    return _vector(array, index, types.int64), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+    """Write the first `count` lanes to array[index] onwards."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        where = _lanes_at(context, builder, signature, values)
+        _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), values[2], *where)
+
+    return types.void(array, index, vector, types.int64), emit
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = "llvm.vector.reduce.fadd.v16f32"
+        return _call(builder, name, _FLOAT, _FLOAT(-0.0), values[0], fastmath=("reassoc",))
+
+    return types.float32(vector), emit
+
+
+@intrinsic
+def exp(typing: Any, vector: Any) -> Any:
+    """e^x as 2^whole times a polynomial in the fraction; a libm call would not vectorise."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        power = builder.fmul(values[0], _floats(math.log2(math.e)))
+        for beyond, limit in (("<", _floats(_LOWEST_POWER)), (">", _floats(_HIGHEST_POWER))):
+            power = builder.select(builder.fcmp_ordered(beyond, power, limit), limit, power)
+        rounded = builder.fadd(power, _floats(_ROUNDER + 127))  # 127 is the exponent's bias.
+        fraction = builder.fsub(power, builder.fsub(rounded, _floats(_ROUNDER + 127)))
+        result = _floats(_EXP2_POLYNOMIAL[0])
+        for coefficient in _EXP2_POLYNOMIAL[1:]:
+            product = builder.fmul(result, fraction, flags=_FUSE)
+            result = builder.fadd(product, _floats(coefficient), flags=_FUSE)
+        exponent = builder.shl(builder.bitcast(rounded, _INTS), ir.Constant(_INTS, [23] * LANES))
+        return builder.fmul(result, builder.bitcast(exponent, _FLOATS))
+
+    return _vector(vector), emit
+
+
+def _define_operator(python_operator: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return getattr(builder, instruction)(*values, flags=_FUSE)
+
+        return _vector(left, right), emit
+
+    @overload(python_operator)
+    def for_vectors(left, right):  # type: ignore[no-untyped-def]  # Must match the lambda.
+        return (lambda left, right: apply(left, right)) if left == right == _vector else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
+_define_operator(operator.mul, "fmul")
