@@ -1,0 +1,117 @@
+"""From a volume and a choice of sampling to one slice's scan, and from that to an image."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from freqcore import InputError
+from hifi.fourier import crop_centre, ifft2c
+from hifi.masks import Mask, fit_mask, make_mask
+from hifi.methods import reconstruct
+from hifi.metrics import Scores, score
+from hifi.simulation import Image, complex_noise, smooth_field, to_kspace
+from hifi.volume import Volume
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How to scan. Data that is already undersampled keeps its own mask, and ignores all this."""
+
+    mask: str | Mask = "equispaced"  # A kind for `make_mask`, or the mask itself.
+    acceleration: float = 4.0
+    centre_fraction: float | None = None
+    seed: int = 0
+    noise: float = 0.0  # Standard deviation, as a share of the slice's brightest pixel.
+    phase: float = 0.0  # Size of a smooth random phase, in radians.
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.noise <= 1 and math.isfinite(self.phase) and self.seed >= 0):
+            raise InputError(
+                "Noise runs from 0 to 1, phase must be finite, and the seed is 0 or more."
+            )
+
+    def describe(self) -> dict[str, Any]:
+        """The settings that took effect, as plain values."""
+        if isinstance(self.mask, str):
+            return asdict(self)
+        return {"mask": "custom", "seed": self.seed, "noise": self.noise, "phase": self.phase}
+
+    def make_mask(self, shape: tuple[int, int]) -> Mask:
+        """The mask, (H, W)."""
+        if not isinstance(self.mask, str):
+            return fit_mask(self.mask, shape)
+        mask = make_mask(
+            self.mask,
+            shape,
+            self.acceleration,
+            centre_fraction=self.centre_fraction,
+            seed=self.seed,
+        )
+        return fit_mask(mask, shape)
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    kspace: NDArray[np.complex64]  # (coils, H, W), zero outside the mask.
+    mask: Mask  # (H, W)
+    noise: float  # On the scale of kspace.
+    reference: Image | None  # The fully sampled magnitude, if there is one.
+    crop: tuple[int, int] | None
+
+    def coil_images(self, **options: Any) -> NDArray[np.complex64]:
+        """Reconstruct each coil by itself. `options` go to `reconstruct`."""
+        return np.stack(
+            [reconstruct(k, self.mask, noise=self.noise, **options) for k in self.kspace]
+        )
+
+    def magnitude(self, **options: Any) -> Image:
+        return combine_coils(self.coil_images(**options), self.crop)
+
+    def score(self, magnitude: Image) -> Scores | None:
+        """Scores whose peak is this slice's brightest pixel; None with nothing to compare to."""
+        if self.reference is None or not self.reference.any():
+            return None
+        return score(magnitude, self.reference, float(self.reference.max()))
+
+
+def acquire(volume: Volume, index: int, sampling: Sampling) -> Acquisition:
+    if not 0 <= index < len(volume):
+        raise InputError(f"There is no slice {index}: they run from 0 to {len(volume) - 1}.")
+    data = volume.data[index]
+    if volume.mask is not None:
+        mask = volume.mask[index] if volume.mask.ndim == 3 else volume.mask
+        return Acquisition(data * mask, mask, 0.0, None, volume.crop)
+
+    shape, rng = data.shape[1:], np.random.default_rng(sampling.seed)
+    mask, reference = sampling.make_mask(shape), reference_image(volume, index)
+    phase = np.exp(1j * sampling.phase * smooth_field(shape, 0.5, rng))
+    kspace = (
+        data
+        if volume.is_kspace and not sampling.phase
+        else to_kspace(_images(volume, index) * phase)
+    )
+    noise = sampling.noise * float(reference.max())
+    if noise:
+        kspace = kspace + noise * complex_noise(
+            data.shape, np.random.default_rng([sampling.seed, index])
+        )
+    return Acquisition(kspace * mask, mask, noise, reference, volume.crop)
+
+
+def reference_image(volume: Volume, index: int) -> Image:
+    return combine_coils(_images(volume, index), volume.crop)
+
+
+def combine_coils(images: NDArray[Any], crop: tuple[int, int] | None = None) -> Image:
+    """The root of the sum of squares of (coils, H, W), as (H, W)."""
+    magnitude = np.hypot.reduce(np.abs(images), axis=0)
+    return magnitude if crop is None else crop_centre(magnitude, crop)
+
+
+def _images(volume: Volume, index: int) -> NDArray[Any]:
+    data = volume.data[index]
+    return ifft2c(torch.from_numpy(data)).numpy() if volume.is_kspace else data

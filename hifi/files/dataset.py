@@ -1,0 +1,51 @@
+"""Folders of MR data for training and scoring."""
+
+import csv
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from freqcore import InputError
+from freqcore.files.folders import files_under
+from freqcore.files.splits import Split, select_split
+from hifi.acquisition import reference_image
+from hifi.files.dicom import is_dicom, series_of
+from hifi.files.read import SUFFIXES, VolumeOptions, read_volume
+from hifi.simulation import Image, unit_range
+
+
+def volumes_under(folder: Path) -> list[Path]:
+    """Each readable file below a folder. A DICOM series of many files is stood for by its folder."""
+    found, series = [], defaultdict(list)
+    for path in files_under(folder):
+        if path.name.lower().endswith(SUFFIXES):
+            found.append(path)
+        elif is_dicom(path):
+            series[path.parent, series_of(path)].append(path)
+    found += [parent if len(files) > 1 else files[0] for (parent, _), files in series.items()]
+    return list(dict.fromkeys(found))
+
+
+def read_split(folder: Path, split: Split) -> dict[Path, list[Image]]:
+    """The magnitude slices of each volume in a split, each rescaled to [0, 1], less blank ones."""
+    volumes = {}
+    for path in select_split(folder, volumes_under(folder), split):
+        volume = read_volume(path, VolumeOptions(stack="slices"))
+        if volume.mask is not None:
+            raise InputError(f"{path.name} is already undersampled, so it has no reference image.")
+        images = (reference_image(volume, index) for index in range(len(volume)))
+        volumes[path] = [unit_range(image) for image in images if np.ptp(image)]
+    return volumes
+
+
+def read_anatomy(folder: Path) -> dict[Path, str]:
+    """What each file shows, if a manifest.csv with "file" and "anatomy" columns says."""
+    if not (folder / "manifest.csv").exists():
+        return {}
+    with (folder / "manifest.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {
+            folder / row["file"]: row["anatomy"]
+            for row in csv.DictReader(file)
+            if {"file", "anatomy"} <= row.keys()
+        }

@@ -1,0 +1,56 @@
+"""MR data as a file gave it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hifi.masks import Mask
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where the slices lie in space, so that an export can be laid over its input."""
+
+    affine: NDArray[np.float64]  # From the exported array's indices to RAS millimetres.
+    to_file: NDArray[np.float64]  # The nibabel orientation from (slice, row, column) to that array.
+    frames: int = 1  # Time points. Their slices follow one another.
+    frame_seconds: float = 1.0
+
+    def of_slice(self, index: int, slices: int) -> "Geometry":
+        """The place of one slice of a volume that has `slices` in all."""
+        (axis, direction), per_frame = self.to_file[0], slices // self.frames
+        steps = index % per_frame if direction > 0 else per_frame - 1 - index % per_frame
+        affine = self.affine.copy()
+        affine[:, 3] += steps * affine[:, int(axis)]
+        return replace(self, affine=affine, frames=1)
+
+
+@dataclass(frozen=True)
+class Volume:
+    data: NDArray[Any]  # (slices, coils, H, W), float32 or complex64. k-space is centred.
+    is_kspace: bool = False
+    mask: Mask | None = (
+        None  # What was acquired, if the data is already undersampled; (H, W) or (slices, H, W).
+    )
+    crop: tuple[int, int] | None = None  # The middle part of each image that is meant to be seen.
+    offset: float = 0.0  # Taken off signed images, since a magnitude cannot be negative.
+    geometry: Geometry | None = None
+    notes: tuple[str, ...] = ()  # What was assumed or done in reading, for the user to see.
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def describe(self) -> list[str]:
+        """The notes, and what follows from the kind of data."""
+        notes = list(self.notes)
+        if (coils := self.data.shape[1]) > 1:
+            notes.append(
+                f"{coils} coils are reconstructed one by one and combined by root sum of squares. This is not parallel imaging."
+            )
+        if self.mask is not None:
+            notes.append(
+                "The data is already undersampled, so it keeps its own mask. With no full scan to compare with, there are no scores or error maps."
+            )
+        return notes
