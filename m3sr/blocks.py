@@ -1,0 +1,142 @@
+"""The multi-perceptual fusion (MPF) block and its branches.
+
+Features are (batch, height, width, channels).
+"""
+
+import math
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from freqcore import directional_scan, haar, inverse_haar, selective_scan
+from freqcore.layers import Conv, GroupNorm, Linear, ScanParameters, Trace, initial_step_bias
+from m3sr.config import Config
+
+_DIRECTIONS = 4
+_CAUSAL_KERNEL = 4
+_CPU_BLOCK_ELEMENTS = 2**18  # Few enough that the spectral Mamba's temporaries stay in cache.
+
+
+class SS2D(nn.Module):
+    """Four scans of the image, summed. Each head has one step size and one decay rate."""
+
+    def __init__(self, inner: int, heads: int, state: int) -> None:
+        super().__init__()
+        self.sizes = (heads, state, state)  # Of Δ, B and C, for each direction.
+        self.select = Linear(inner, _DIRECTIONS * sum(self.sizes), bias=False)
+        self.step_bias = nn.Parameter(initial_step_bias(_DIRECTIONS, heads))
+        self.log_rate = nn.Parameter(torch.zeros(_DIRECTIONS, heads, 1))
+        self.skip = nn.Parameter(torch.ones(_DIRECTIONS, inner))
+
+    def forward(self, x: Tensor) -> Tensor:
+        step, B, C = self.select(x).unflatten(-1, (_DIRECTIONS, -1)).split(self.sizes, dim=-1)
+        delta = F.softplus(step + self.step_bias)
+        return directional_scan(x, delta, -self.log_rate.exp(), B, C, self.skip.sum(0))
+
+
+class VSS(nn.Sequential):
+    """x + VSS(LayerNorm(x)), the paper's equations 8, 9 and 11."""
+
+    def __init__(self, width: int, config: Config) -> None:
+        inner = config.expansion * width
+        super().__init__(
+            nn.LayerNorm(width),
+            Linear(width, inner, bias=False),
+            Conv(inner, inner, 3, groups=inner, bias=False),
+            nn.SiLU(),
+            SS2D(inner, math.ceil(width / 16), config.image_state),
+            nn.LayerNorm(inner),
+            Linear(inner, width, bias=False),
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
+class SpatialBranch(nn.Module):
+    def __init__(self, width: int, config: Config) -> None:
+        super().__init__()
+        self.vss = VSS(width, config)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
+        return self.vss(x), {}
+
+
+class FrequencyBranch(nn.Module):
+    """Scans the four Haar subbands together, stacked as channels."""
+
+    def __init__(self, width: int, config: Config) -> None:
+        super().__init__()
+        self.vss = VSS(4 * width, config)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
+        before = haar(x)
+        after = self.vss(before.flatten(3)).view(before.shape)
+        inside = {"subbands_before": before, "subbands_after": after}
+        return inverse_haar(after, (x.shape[1], x.shape[2])), inside
+
+
+class Mamba(nn.Module):
+    """The standard Mamba block, on (sequences, tokens, width)."""
+
+    def __init__(self, width: int, config: Config) -> None:
+        super().__init__()
+        inner, state = config.expansion * width, config.spectral_state
+        self.sizes = (math.ceil(width / 16), state, state)
+        self.widen = Linear(width, 2 * inner, bias=False)
+        self.causal = nn.Conv2d(inner, inner, (1, _CAUSAL_KERNEL), groups=inner)
+        self.select = Linear(inner, sum(self.sizes), bias=False)
+        self.scan = ScanParameters(inner, state, self.sizes[0])
+        self.narrow = Linear(inner, width, bias=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        x, gate = self.widen.halves(tokens)
+        # One image with a row for each sequence convolves far faster than a batch of them.
+        rows = F.pad(x, (0, 0, _CAUSAL_KERNEL - 1, 0))[None].permute(0, 3, 1, 2)
+        x = F.silu(self.causal(rows).permute(0, 2, 3, 1).squeeze(0))
+        step, B, C = self.select(x).split(self.sizes, dim=-1)
+        delta, A, D = self.scan(step)
+        return self.narrow(selective_scan(x, delta, A, B, C, D) * F.silu(gate))
+
+
+class SpectralBranch(nn.Module):
+    """Scans along the channels: each pixel is a sequence of G tokens."""
+
+    def __init__(self, width: int, config: Config) -> None:
+        super().__init__()
+        self.widen = Linear(width, config.groups * width)
+        self.mamba = Mamba(width, config)
+        self.norm = GroupNorm(config.groups, config.groups * width)
+        self.narrow = Linear(config.groups * width, width)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
+        wide = self.widen(x)
+        pixels = wide.reshape(-1, self.norm.num_groups, x.shape[-1])
+        block = _CPU_BLOCK_ELEMENTS // wide.shape[-1] if x.is_cpu else len(pixels)
+        scanned = torch.cat([self.mamba(part) for part in pixels.split(block)]).view(wide.shape)
+        return self.narrow(wide + F.silu(self.norm(scanned))), {}
+
+
+_BRANCHES = {"spatial": SpatialBranch, "frequency": FrequencyBranch, "spectral": SpectralBranch}
+
+
+class MPF(nn.Module):
+    """x plus its branches, weighted by a softmax over learned numbers."""
+
+    def __init__(self, width: int, config: Config) -> None:
+        super().__init__()
+        self.branches = nn.ModuleDict(
+            {name: _BRANCHES[name](width, config) for name in config.branches}
+        )
+        self.logits = nn.Parameter(torch.zeros(len(self.branches)))
+
+    def forward(self, x: Tensor, silence: Collection[str] = ()) -> tuple[Tensor, Trace]:
+        fused, inside = x, {"input": x, "weights": self.logits.softmax(0)}
+        for (name, branch), weight in zip(self.branches.items(), inside["weights"], strict=True):
+            inside[name], details = branch(x)
+            inside |= details
+            if name not in silence:
+                fused = torch.addcmul(fused, weight, inside[name])
+        return fused, inside | {"output": fused}

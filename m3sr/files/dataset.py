@@ -1,0 +1,48 @@
+"""Folders of cubes for training and scoring."""
+
+from pathlib import Path
+
+from freqcore.files.arrays import ARRAY_SUFFIXES
+from freqcore.files.folders import files_under
+from freqcore.files.splits import Split, select_split, split_of
+from m3sr.files.cubes import SUFFIXES, cave_bands, read_scene
+from m3sr.files.photos import read_photo
+from m3sr.scene import Pair
+
+# CAVE comes unsplit. This is the M3SR paper's split; the other scenes are for training.
+_CAVE_SPLITS = dict.fromkeys(("face_ms", "fake_and_real_beers_ms", "watercolors_ms"), "val")
+_CAVE_SPLITS |= dict.fromkeys(
+    ("balloons_ms", "oil_painting_ms", "fake_and_real_strawberries_ms"), "test"
+)
+
+
+def scenes_under(folder: Path) -> list[Path]:
+    """Each readable file below a folder; a CAVE scene is stood for by its own folder."""
+    files = files_under(folder)
+    cave = {path.parent for path in files if cave_bands([path])}
+    found = (p.parent if p.parent in cave else p for p in files if p.suffix.lower() in SUFFIXES)
+    return list(dict.fromkeys(found))
+
+
+def read_split(folder: Path, split: Split) -> dict[str, Pair]:
+    """The scenes of a split by name. A JPEG named like a cube, as NTIRE's are, is its photo."""
+    found = scenes_under(folder)
+    photos = {path.stem: path for path in found if path.suffix.lower() == ".jpg"}
+    paths = [
+        p
+        for p in found
+        if p.is_dir() or p.suffix.lower() in (*ARRAY_SUFFIXES, ".hdr", ".tif", ".tiff")
+    ]
+    cave = [path for path in paths if _CAVE_SPLITS.get(path.name, "train") == split]
+    is_whole_cave = {*_CAVE_SPLITS} <= {path.name for path in paths} and not split_of(
+        folder, paths[0]
+    )
+    pairs = {}
+    for path in cave if is_whole_cave else select_split(folder, paths, split):
+        scene = read_scene(path)
+        if scene.cube is not None:
+            rgb = read_photo(photos[path.stem]) if path.stem in photos else scene.rgb
+            pairs[
+                path.relative_to(folder).with_suffix("").as_posix() if path != folder else path.name
+            ] = (rgb, scene.cube)
+    return pairs
