@@ -1,0 +1,185 @@
+"""The command line. It imports nothing heavy until a command runs, so that --help is instant."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from freqlab import __version__
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    from freqcore import InputError
+    from freqcore.memory import keep_freed_memory
+
+    keep_freed_memory()
+    try:
+        return import_module(f"freqlab.commands.{arguments.command or 'serve'}").run(arguments)
+    except (InputError, OSError) as error:
+        print(f"freqlab: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(float(word) for word in text.replace(",", " ").split())
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="freqlab", description="HiFi-Mamba and M3SR. With no command, serves the page."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--host", help="address to serve on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
+    parser.add_argument(
+        "--mri-checkpoint", type=Path, metavar="FILE", help="serve your own HiFi-Mamba weights"
+    )
+    parser.add_argument(
+        "--spectral-checkpoint", type=Path, metavar="FILE", help="serve your own M3SR weights"
+    )
+    commands = parser.add_subparsers(dest="command", title="commands")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        each = commands.add_parser(name, help=summary, description=summary)
+        each.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+        each.add_argument("--json", action="store_true", help="print the results as JSON")
+        return each
+
+    _mri(command("mri", "undersample MR data and reconstruct it"))
+    _spectral(command("spectral", "estimate 31 spectral bands from photos"))
+    _train(command("train", "train a network; repeat the command to resume it"))
+    _evaluate(command("evaluate", "score a network and its baselines on a data set"))
+    return parser
+
+
+def _files(parser: ArgumentParser, formats: str, methods: str) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or folders")
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        type=Path,
+        help=f"a file ({formats}), or a folder for several inputs",
+    )
+    parser.add_argument(
+        "--format",
+        default="npy",
+        help="the files' ending, when the output is a folder (default: npy)",
+    )
+    parser.add_argument(
+        "--method", default=methods.split(",")[0], help=f"{methods} (default: the first)"
+    )
+    parser.add_argument("--checkpoint", type=Path, metavar="FILE", help="your own weights")
+    parser.add_argument("--scores", type=Path, metavar="CSV", help="also write the scores")
+    parser.add_argument(
+        "--variable", metavar="NAME", help="which array to read from a file of several"
+    )
+
+
+def _mri(parser: ArgumentParser) -> None:
+    _files(parser, ".npy, .nii, .nii.gz, .png", "hifi-mamba, compressed-sensing, zero-filled")
+    parser.add_argument(
+        "--mask",
+        default="equispaced",
+        help="equispaced (default), random, gaussian, partial-fourier, low-pass, poisson, radial, spiral, or a mask file",
+    )
+    parser.add_argument("--acceleration", type=float, default=4.0, help="default: 4")
+    parser.add_argument("--centre-fraction", type=float, help="default: 0.32 / acceleration")
+    parser.add_argument("--seed", type=int, default=0, help="for the mask, noise and phase")
+    parser.add_argument(
+        "--noise", type=float, default=0.0, help="add noise: a share of the brightest pixel"
+    )
+    parser.add_argument(
+        "--phase", type=float, default=0.0, help="add a smooth phase of this many radians"
+    )
+    parser.add_argument("--slice", type=int, metavar="N", help="only this slice, counted from 0")
+    parser.add_argument(
+        "--domain", choices=("image", "kspace"), help="what a bare complex array holds"
+    )
+    parser.add_argument(
+        "--stack", choices=("slices", "coils"), help="what a complex 3-D array's layers are"
+    )
+    parser.add_argument(
+        "--save-mask", type=Path, metavar="FILE", help="also write the mask (.npy, .png)"
+    )
+
+
+def _spectral(parser: ArgumentParser) -> None:
+    _files(parser, ".npy, .hdr for ENVI, .mat, .tif", "m3sr, per-pixel")
+    parser.add_argument(
+        "--wavelengths",
+        type=numbers,
+        metavar="NM,NM",
+        help="of a true cube: all, or the first and last",
+    )
+    parser.add_argument(
+        "--white", type=float, help="the value in a true cube that means a reflectance of 1"
+    )
+    parser.add_argument("--band-axis", type=int, choices=(0, 1, 2), help="of a true cube")
+
+
+def _data(parser: ArgumentParser) -> None:
+    parser.add_argument("problem", choices=("mri", "spectral"))
+    parser.add_argument(
+        "data", type=Path, metavar="DATA", help="a folder, with train, val and test folders inside"
+    )
+
+
+def _train(parser: ArgumentParser) -> None:
+    _data(parser)
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="CHECKPOINT")
+    parser.add_argument(
+        "--preset",
+        default="shipped",
+        help="shipped (default); p1 or p2 for mri; paper or per-pixel for spectral",
+    )
+    parser.add_argument(
+        "--minutes", type=float, help="time budget (default: 20, unless --steps is given)"
+    )
+    parser.add_argument("--steps", type=int, help="step budget")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a field of the config or recipe, as in guidance=false",
+    )
+    parser.add_argument(
+        "--acceleration",
+        type=float,
+        help="mri: train for this equispaced mask alone (p1 and p2 default to 4)",
+    )
+    parser.add_argument(
+        "--init", type=Path, metavar="CHECKPOINT", help="start from these weights and their config"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    _data(parser)
+    parser.add_argument(
+        "--checkpoint", type=Path, metavar="FILE", help="default: the shipped weights"
+    )
+    parser.add_argument(
+        "--split", choices=("train", "val", "test"), default="test", help="default: test"
+    )
+    parser.add_argument("--methods", nargs="+", metavar="METHOD", help="default: all")
+    parser.add_argument(
+        "--masks",
+        nargs="+",
+        default=["equispaced"],
+        metavar="MASK",
+        help="mri; default: equispaced",
+    )
+    parser.add_argument(
+        "--accelerations",
+        nargs="+",
+        type=float,
+        default=[4.0, 8.0],
+        metavar="R",
+        help="mri; default: 4 8",
+    )

@@ -1,0 +1,136 @@
+"""What `mri` and `spectral` share: many inputs, safe outputs, and going on past a bad file."""
+
+import glob
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from freqcore import InputError
+from freqcore.files.folders import files_under
+from freqlab.jobs import Report
+from freqlab.tables import as_json, cell, printable, write_csv
+from m3sr.files.containers import ENVI_DATA_SUFFIXES
+
+_PAIRED_SUFFIXES = (".hdr", ".cfl", *ENVI_DATA_SUFFIXES)
+
+
+def run_batch(
+    arguments: Namespace,
+    job: Callable[[Path, Path], Report],
+    suffixes: tuple[str, ...],
+    sources_under: Callable[[Path], list[Path]],
+    other_inputs: Sequence[Path | None] = (),
+    other_outputs: Sequence[Path | None] = (),
+) -> int:
+    plan = _plan(arguments, suffixes, sources_under)
+    inputs = _identities([*(source for source, _ in plan), arguments.checkpoint, *other_inputs])
+    extras = [path for path in (arguments.scores, *other_outputs) if path]
+    for path in extras:
+        _refuse_to_replace(inputs, path)
+    if len({path.resolve() for path in (*extras, arguments.output)}) <= len(extras):
+        raise InputError("Each output needs a name of its own.")
+
+    reports = []
+    for source, output in tqdm(plan, unit="file", disable=len(plan) == 1):
+        try:
+            _refuse_to_replace(inputs, output)
+            reports.append({"input": str(source)} | job(source, output))
+        except (InputError, OSError) as error:
+            reports.append({"input": str(source), "error": str(error)})
+            tqdm.write(printable(f"freqlab: {error}"), file=sys.stderr)
+        else:
+            if not arguments.json:
+                tqdm.write(_summary(reports[-1]))
+    if arguments.scores:
+        rows = [
+            {"input": r["input"]} | row | r["settings"]
+            for r in reports
+            for row in r.get("scores", [])
+        ]
+        write_csv(arguments.scores, rows)
+    if arguments.json:
+        print(as_json(reports))
+    return int(any("error" in report for report in reports))
+
+
+def _plan(
+    arguments: Namespace, suffixes: tuple[str, ...], sources_under: Callable[[Path], list[Path]]
+) -> list[tuple[Path, Path]]:
+    """Pair each source with its output."""
+    output, endings = arguments.output, ", ".join(suffixes)
+    if output.name.lower().endswith(suffixes) and not output.is_dir():
+        if len(arguments.inputs) > 1:
+            raise InputError("Several inputs need a folder as the output.")
+        return [(arguments.inputs[0], output)]
+    if not output.is_dir() and (output.suffix or output.exists()):
+        raise InputError(f"The output must be a folder, or a name that ends in one of {endings}.")
+    suffix = "." + arguments.format.lstrip(".")
+    if suffix not in suffixes:
+        raise InputError(f"The format must be one of {endings}.")
+
+    names: dict[Path, Path] = {}
+    for given in arguments.inputs:
+        found = sources_under(given) if given.is_dir() else [given]
+        if given.resolve() in output.resolve().parents:  # Earlier results are not inputs.
+            found = [path for path in found if output.resolve() not in path.resolve().parents]
+        if not found:
+            raise InputError(f"{given} holds no file that can be read.")
+        names |= {p: Path(p.resolve().name) if p == given else p.relative_to(given) for p in found}
+    stems = {
+        p: name if p.is_dir() else Path(str(name).removesuffix(".gz")).with_suffix("")
+        for p, name in names.items()
+    }
+    taken, plan = Counter(str(stem).lower() for stem in stems.values()), []
+    for number, (source, stem) in enumerate(stems.items(), 1):
+        name = stem if taken[str(stem).lower()] == 1 else f"{names[source]}-{number}"
+        plan.append((source, output / f"{name}{suffix}"))
+    return plan
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name and link that a file has."""
+    return path.stat().st_dev, path.stat().st_ino
+
+
+def _identities(inputs: Iterable[Path | None]) -> set[tuple[int, int]]:
+    """Of every file that reading these would open."""
+    files = []
+    for path in filter(None, inputs):
+        files += files_under(path) if path.is_dir() else [path]
+        if path.suffix.lower() in _PAIRED_SUFFIXES and path.is_file():
+            files += [
+                path.with_name(stem + s)
+                for stem in (path.stem, path.name)
+                for s in _PAIRED_SUFFIXES
+            ]
+    return {_identity(path) for path in files if path.is_file()}
+
+
+def _refuse_to_replace(inputs: set[tuple[int, int]], output: Path) -> None:
+    written = [output]
+    if output.suffix.lower() == ".hdr":
+        written.append(output.with_suffix(".img"))
+    if output.suffix.lower() == ".png":
+        written += output.parent.glob(f"{glob.escape(output.stem)}-{'[0-9]' * 4}{output.suffix}")
+    for path in written:
+        if path.is_file() and _identity(path) in inputs:
+            raise InputError(f"{path} is an input, and is never replaced. Choose another output.")
+
+
+def _summary(report: Report) -> str:
+    line = f"{report['input']} -> {report['outputs'][0]}"
+    if acceleration := report["settings"].get("achieved_acceleration"):
+        line += f"  {acceleration:.2f}x"
+    if scores := report["scores"]:
+        means = {
+            name: float(np.mean([row[name] for row in scores]))
+            for name in scores[0]
+            if name != "slice"
+        }
+        line += "".join(f"  {name} {cell(name, value)}" for name, value in means.items())
+    return "\n  ".join(map(printable, [line, *report["notes"]]))

@@ -1,0 +1,1 @@
+"""The page: one module for each tab, with its markup in templates/ and its scripts in static/."""

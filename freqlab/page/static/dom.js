@@ -1,0 +1,48 @@
+// Small helpers for elements, numbers and downloads.
+
+/** Build an element. Strings among the children are always text, never markup. */
+export function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+export const button = (text, title, onclick) => make("button", { type: "button", title, ariaLabel: title, onclick }, text);
+
+export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+
+/** A number to a few significant digits, without trailing zeros. */
+export function short(value, digits = 3) {
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-3 || size >= 1e6)) return Number(value.toPrecision(digits)).toExponential();
+  return String(Number(value.toPrecision(size >= 10 ** digits ? 6 : digits)));
+}
+
+/** Match a canvas to its size on screen, and return a context that draws in CSS pixels. */
+export function freshContext(canvas) {
+  const ratio = window.devicePixelRatio;
+  canvas.width = Math.round(canvas.clientWidth * ratio);
+  canvas.height = Math.round(canvas.clientHeight * ratio);
+  const context = canvas.getContext("2d");
+  context.scale(ratio, ratio);
+  return context;
+}
+
+/** Call `draw` at the next frame, however many times this is asked for before then. */
+export function oncePerFrame(draw) {
+  let waiting = false;
+  return () => {
+    if (waiting) return;
+    waiting = true;
+    requestAnimationFrame(() => {
+      waiting = false;
+      draw();
+    });
+  };
+}
+
+export function download(blob, name) {
+  const href = URL.createObjectURL(blob);
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 10_000);
+}

@@ -1,0 +1,66 @@
+// Keeps each visible view up to date. Every view has a lane of its own, so a quick one never
+// waits for a slow one, and at most one request in flight, so the last setting always wins.
+
+import * as settings from "./settings.js";
+import { fetchView } from "./sheet.js";
+
+export const viewers = {};
+export const charts = {};
+/** By view name: what a tab's script does with the `data` of each answer. */
+export const onData = {};
+
+const lanes = [];
+
+export const settingsOf = (view) => settings.getAll(window.freqlab.views[view]);
+
+export function start() {
+  for (const section of document.querySelectorAll(".lab [data-views]")) {
+    const own = section.dataset.views.split(" ").map((view) => ({ view, section, shown: null, busy: false, error: null }));
+    lanes.push(...own);
+    // Views far down the page, in a closed fold or on another tab cost nothing until they near the screen.
+    const observer = new IntersectionObserver((entries) => {
+      section.onScreen = entries.at(-1).isIntersecting;
+      own.forEach(refresh);
+    });
+    observer.observe(section);
+  }
+  for (const lane of lanes) settings.watch(window.freqlab.views[lane.view], () => queueMicrotask(() => refresh(lane)));
+  document.addEventListener("toggle", () => lanes.forEach(refresh), true);
+}
+
+export function report(section, message) {
+  section.querySelector(".problem").textContent = message ?? "";
+}
+
+async function refresh(lane) {
+  const { view, section } = lane;
+  const current = () => JSON.stringify(settingsOf(view));
+  const dim = () => section.querySelectorAll(`[data-source="${view}"]`).forEach((x) => x.classList.toggle("stale", lane.shown !== current()));
+  dim();
+  if (lane.busy) return;
+  const siblings = lanes.filter((other) => other.section === section);
+  while (section.onScreen && section.checkVisibility() && lane.shown !== current()) {
+    const asked = current();
+    lane.busy = true;
+    section.ariaBusy = "true";
+    const sheet = await fetchView(view, JSON.parse(asked));
+    Object.assign(lane, { shown: asked, error: sheet.error });
+    if (!sheet.error) apply(sheet, view);
+    const failed = siblings.find(({ error }) => error);
+    report(section, failed?.error);
+    section.classList.toggle("failed", Boolean(failed));
+    dim();
+  }
+  lane.busy = false;
+  section.ariaBusy = String(siblings.some(({ busy }) => busy));
+}
+
+function apply(sheet, view) {
+  for (const [name, text] of Object.entries(sheet.text)) document.querySelector(`[data-text="${name}"]`).textContent = text;
+  for (const [name, panels] of Object.entries(sheet.viewers)) viewers[name].show(panels, view);
+  for (const [name, chart] of Object.entries(sheet.charts)) {
+    charts[name].record = sheet.data.record ?? {};
+    charts[name].show(chart);
+  }
+  onData[view]?.(sheet.data);
+}
