@@ -61,25 +61,37 @@ def render(cube: ArrayLike, camera: Tensor = RESPONSE) -> NDArray[np.float32]:
     return encode_srgb(torch.from_numpy(spectra @ camera.numpy())).numpy()
 
 
-def match_colour(spectra: Tensor, linear: Tensor, rounds: int = 2) -> Tensor:
+def match_colour(spectra: Tensor, linear: Tensor) -> Tensor:
     """Tint positive spectra (..., 31) so that they render to linear RGB (..., 3).
 
-    This is data consistency for colour. Each round is a Newton step towards the tint
-    exp(RESPONSE λ), which is smooth and keeps the spectra positive. A channel at 0 or 1 may have
-    been clipped, so it is only a bound.
+    This is data consistency for colour. The tint is exp(RESPONSE λ), which is smooth and keeps
+    the spectra positive, and Newton's method finds λ for each pixel.
     """
-    camera = RESPONSE.to(spectra.device)
-    products = (camera[:, :, None] * camera[:, None]).flatten(1)  # (31, 9)
-    shape, spectra, linear = spectra.shape, spectra.reshape(-1, BANDS), linear.reshape(-1, 3).T
-    for _ in range(rounds):
-        colour = camera.T @ spectra.T  # (3, pixels): channels first, so that pixels vectorise.
-        target = torch.where(linear <= 0, colour.clamp(max=0), linear)
-        target = torch.where(linear >= 1, colour.clamp(min=1), target)
-        jacobian = products.T @ spectra.T
-        size = jacobian[0] + jacobian[4] + jacobian[8]
-        tint = _solve_symmetric(jacobian / size, (target - colour) / size)
-        spectra = spectra * (tint.T @ camera.T).clamp(-3, 1.5).exp()
+    camera, shape = RESPONSE.to(spectra.device), spectra.shape
+    spectra, linear = spectra.reshape(-1, BANDS), linear.reshape(-1, 3).T.contiguous()
+    for _ in range(2):
+        spectra = _newton_step(spectra, linear, camera)
+    # Two steps settle all but the most vivid colours.
+    vivid = (_colour_error(spectra, linear, camera).abs().amax(0) > 2e-4).nonzero()[:, 0]
+    if len(vivid):
+        rest, linear = spectra[vivid], linear[:, vivid]
+        for _ in range(6):
+            rest = _newton_step(rest, linear, camera)
+        spectra = spectra.index_put((vivid,), rest)
     return spectra.view(shape)
+
+
+def _colour_error(spectra: Tensor, linear: Tensor, camera: Tensor) -> Tensor:
+    """(3, pixels), like `linear`. A channel at 0 or 1 may have been clipped, so is only a bound."""
+    error = linear - camera.T @ spectra.T
+    return torch.where((linear <= 0) & (error > 0) | (linear >= 1) & (error < 0), 0, error)
+
+
+def _newton_step(spectra: Tensor, linear: Tensor, camera: Tensor) -> Tensor:
+    jacobian = (camera[:, :, None] * camera[:, None]).flatten(1).T @ spectra.T  # (9, pixels)
+    size = jacobian[0] + jacobian[4] + jacobian[8]
+    tint = _solve_symmetric(jacobian / size, _colour_error(spectra, linear, camera) / size)
+    return spectra * (tint.T @ camera.T).clamp(-3, 1.5).exp()
 
 
 def _solve_symmetric(matrix: Tensor, vector: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ Batch = tuple[Tensor, Tensor]  # sRGB (batch, H, W, 3) and reflectance (batch, H
 
 PAPER_CROP = 128
 _TILE = 24  # A remixed sample is a mosaic of four.
-TINT, SHIFT, MIX, PAINT, EXPOSURE = 0.12, 0.4, 0.25, 0.05, 1
+_MIXED_SHARE, _SHIFTED_SHARE, _PAINTED_SHARE, _TINT = 0.3, 0.25, 0.02, 0.06
 
 
 def paper_batch(scenes: Sequence[Pair], size: int, rng: np.random.Generator) -> Batch:
@@ -64,16 +64,16 @@ def _patch(scenes: Sequence[Pair], side: int, rng: np.random.Generator) -> Tenso
 
 def _remix(scenes: Sequence[Pair], side: int, rng: np.random.Generator) -> Tensor:
     cube = _patch(scenes, side, rng)
-    if rng.random() < MIX:
+    if rng.random() < _MIXED_SHARE:
         cube = torch.lerp(cube, _patch(scenes, side, rng), rng.uniform(0.1, 0.5))
-    if rng.random() < SHIFT:  # A dye whose absorption lies a little further along.
+    if rng.random() < _SHIFTED_SHARE:  # A dye whose absorption lies a little further along.
         bands = (torch.arange(BANDS) + rng.normal(0, 0.7)).clamp(0, BANDS - 1)
         cube = cube @ (1 - (torch.arange(BANDS)[:, None] - bands).abs()).clamp(min=0)
     if rng.random() < 0.5:
-        cube = cube * torch.exp(TINT * _smooth_curve(rng))
-    if rng.random() < PAINT:  # Vivid colours that photos have and the scenes lack.
+        cube = cube * torch.exp(_TINT * _smooth_curve(rng))
+    if rng.random() < _PAINTED_SHARE:  # Vivid colours that photos have and the scenes lack.
         cube = cube.mean(-1, keepdim=True) * 2 * torch.sigmoid(3 * _smooth_curve(rng))
-    return (cube * 2 ** (EXPOSURE * rng.uniform(-0.8, 1.3))).clamp(0, 1)
+    return (cube * 2 ** rng.uniform(-0.8, 1.3)).clamp(0, 1)
 
 
 def _smooth_curve(rng: np.random.Generator) -> Tensor:

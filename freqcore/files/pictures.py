@@ -89,6 +89,8 @@ def _read_tiff(path: Path) -> Picture:
         page = file.pages.first
         if page.imagelength * page.imagewidth > MAX_PICTURE_PIXELS:
             raise _too_large()
+        if _ends_early(file):
+            raise InputError("the file is cut short: some of its pages are missing.")
         # Pages written one at a time can each count as a series.
         series = [s for s in file.series if s.shape == file.series[0].shape]
         check_values((len(series), *series[0].shape))
@@ -109,6 +111,13 @@ def _read_tiff(path: Path) -> Picture:
                 pixels = np.moveaxis(pixels, -1, 1).reshape(-1, *pixels.shape[1:3], 1)
             pixels = pixels[..., :colours]
         return _picture(pixels, colours, page.tags.valueof(_ORIENTATION), page.iccprofile)
+
+
+def _ends_early(file: Any) -> bool:
+    """tifffile only logs this, and goes on with the pages that it found."""
+    file.filehandle.seek(file.pages.next_page_offset)
+    promised = (file.imagej_metadata or {}).get("images", 1) * file.pages.first.size
+    return any(file.filehandle.read(file.tiff.offsetsize)) or file.series[0].size < promised
 
 
 def _picture(

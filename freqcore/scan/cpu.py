@@ -36,7 +36,7 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
         *inputs, rates, for_backward = arguments
-        u, delta, A, B, *_, blocks = inputs
+        u, _, A, B, *_, blocks = inputs
         batch, length, directions, states = B.shape
         # Chunks no shorter than the state keep `saved` about the size of u, or smaller.
         chunk = max(32, directions * states)

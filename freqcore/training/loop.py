@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -53,7 +54,7 @@ def train(
         compute |= {"threads": torch.get_num_threads(), "torch": torch.__version__}
 
         progress = budget.spent(run.steps, run.seconds)
-        saved_at, bad_steps, shown = -math.inf, 0, {}
+        saved_at, bad_steps = -math.inf, 0
         bar = tqdm(
             total=1, initial=progress, mininterval=1, smoothing=0, disable=not workers.leads,
             bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}",
@@ -78,12 +79,11 @@ def train(
 
                 due = progress == 1 or progress * validations >= len(run.validations) + 1
                 if workers.leads and due:
-                    shown = _validate(run, task)
-                    if shown["psnr"] >= max(scores["psnr"] for scores in run.validations):
+                    latest = _validate(run, task)
+                    if latest["psnr"] >= max(each["psnr"] for each in run.validations):
                         network.to_checkpoint([*earlier_runs, run.record() | compute]).write(output)
-                    bar.write(
-                        f"step {run.steps}: " + ", ".join(f"{k} {v:.4g}" for k, v in shown.items())
-                    )
+                    scores = ", ".join(f"{name} {value:.4g}" for name, value in latest.items())
+                    bar.write(f"step {run.steps}: {scores}", file=sys.stderr)
                     saved_at = -math.inf  # So that a resumed run knows the best score so far.
                 bar.n = progress
                 bar.set_postfix(step=str(run.steps), loss=loss, refresh=False)

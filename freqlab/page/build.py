@@ -4,10 +4,9 @@ import json
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import gradio as gr
-import numpy as np
 import torch
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib import colormaps
@@ -18,8 +17,9 @@ from freqlab.page import exports, photos, scans, served
 from freqlab.page.cache import LIFETIME_SECONDS, forget_expired
 from freqlab.page.examples import SCANS, SCENES
 from freqlab.page.routes import STATIC, compute, routes
-from freqlab.page.sheet import COLOUR_MAPS, VIEWS
+from freqlab.page.sheet import VIEWS, ColourMap
 from freqlab.page.uploads import uploads
+from m3sr.colorimetry import encode_srgb
 from m3sr.illuminants import ILLUMINANTS
 
 TABS = ("MRI", "Spectral", "Inside", "Learn")
@@ -42,7 +42,9 @@ def build() -> gr.Blocks:
             for name in TABS:
                 with gr.Tab(name):
                     place = f"lab.place('{name}', element, (data) => trigger('submit', data))"
-                    tab = gr.HTML(js_on_load=f"{_SCRIPT}.then((lab) => {place})", apply_default_css=False)
+                    tab = gr.HTML(
+                        js_on_load=f"{_SCRIPT}.then((lab) => {place})", apply_default_css=False
+                    )
                     if name in handlers:
                         files = gr.File(
                             label="Your export",
@@ -148,10 +150,7 @@ def _markup() -> str:
 def _head() -> str:
     facts = {
         "views": {name: list(settings.model_fields) for name, (_, settings) in VIEWS.items()},
-        "maps": {
-            name: colormaps[name](np.arange(256), bytes=True).ravel().tolist()
-            for name in COLOUR_MAPS
-        },
+        "maps": {name: _colours(name) for name in get_args(ColourMap)},
         "limits": {"bytes": MAX_FILE_BYTES, "files": MAX_FILES},
         "tabs": TABS,
     }
@@ -159,9 +158,18 @@ def _head() -> str:
     return f"<script>window.freqlab = {json.dumps(facts)};</script><style>{style}</style>"
 
 
+def _colours(name: str) -> list[int]:
+    """256 RGBA entries. "light" is a grey whose brightness on screen is proportional to the value."""
+    levels = torch.linspace(0, 1, 256)
+    name, levels = ("gray", encode_srgb(levels)) if name == "light" else (name, levels)
+    return colormaps[name](levels.numpy(), bytes=True).ravel().tolist()
+
+
 def _housekeeping() -> None:
     """Have the first picture ready for the first visitor; then delete what has expired."""
-    compute("mri/network", "{}")
+    # The first call loads kernels, which is no part of the time that the page reports.
+    for settings in ('{"acceleration": 2}', "{}"):
+        compute("mri/network", settings)
     while True:
         time.sleep(_SWEEP_SECONDS)
         uploads.sweep()

@@ -218,7 +218,7 @@ def spectral_silenced(settings: SpectralSwitches) -> Sheet:
             if truth is None
             else f"{m3sr.psnr(cube.clip(0, 1), truth):.2f} dB over all bands"
         )
-        return Panel(f"{title}, 450 nm", cube[..., 5], Scale("reflectance", 0, 1), score)
+        return Panel(f"{title}, 450 nm", cube[..., 5], Scale("reflectance", 0, 1, "light"), score)
 
     panels: dict[str, Panel | None] = {
         "whole": band("Whole network", whole.cube),

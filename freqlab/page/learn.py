@@ -200,9 +200,9 @@ def metamers(settings: MetamerSettings) -> Sheet:
         differences[light] = float(colour_difference(rgb[0, 0], rgb[0, -1]))
         panels.append(
             Panel(
-                f"Paints A and B: {ILLUMINANTS[light]}",
+                ILLUMINANTS[light],
                 rgb,
-                caption=f"ΔE2000 between them: {differences[light]:.1f}",
+                caption=f"Paint A beside paint B. ΔE2000: {differences[light]:.1f}",
             )
         )
     estimate = m3sr.reconstruct(panels[0].values, method=served.m3sr(), device=served.device())

@@ -1,5 +1,6 @@
 """Scales and panels that several tabs use."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def heat_scale(label: str, *arrays: Array) -> Scale:
 
 
 def log_scale(label: str, peak: float, decades: float) -> Scale:
-    top = float(np.log10(peak or 1))
+    top = math.ceil(10 * math.log10(peak or 1)) / 10
     return Scale(f"log₁₀ {label}", top - decades, top, "viridis")
 
 

@@ -41,7 +41,7 @@ MASK_LABELS = {name: name.capitalize() for name in MASKS} | {
     "blank": "Centre only, to draw on",
 }
 
-_ERROR_RANGE = 0.15  # Of the brightest pixel. Fixed, so that error visibly grows with acceleration.
+_ERROR_RANGE = 0.2  # Of the brightest pixel. Fixed, so that error visibly grows with acceleration.
 _BLANK_CENTRE = 0.04
 
 

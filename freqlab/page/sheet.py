@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from freqlab.tables import strict
 
-COLOUR_MAPS = ("gray", "inferno", "viridis", "PuOr_r")
+ColourMap = Literal["gray", "light", "inferno", "viridis", "PuOr_r"]
 
 
 class Settings(BaseModel):
@@ -41,7 +41,7 @@ class Scale:
     label: str
     low: float
     high: float
-    map: Literal["gray", "inferno", "viridis", "PuOr_r"] = "gray"
+    map: ColourMap = "gray"
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,9 @@ def _interpret(
         data = np.fft.fftshift(data, axes=(-2, -1))
         mask = None if mask is None else np.fft.fftshift(mask)
         notes.append("Zero frequency was in the corner, and was moved to the centre.")
+    if (ramp := _recentring_ramp(data[len(data) // 2])) is not None:
+        data = data * ramp
+        notes.append("The image was split across its edges, and was moved by half its size.")
     return Volume(
         data, True, _acquired(data) if mask is None else _unless_full(mask), notes=tuple(notes)
     )
@@ -148,6 +151,22 @@ def _looks_like_kspace(layer: NDArray[Any]) -> bool:
 
 def _centre_energy(magnitude: NDArray[Any]) -> float:
     return float(crop_centre(magnitude, (len(magnitude) // 8, magnitude.shape[1] // 8)).sum())
+
+
+def _recentring_ramp(kspace: NDArray[Any]) -> NDArray[np.complex64] | None:
+    """The phase, (H, W), that undoes an FFT made without a shift; None if the image is in place."""
+    image = ifft2c(torch.from_numpy(np.ascontiguousarray(kspace))).abs().square().sum(0).numpy()
+    ramps = []
+    for profile in (image.sum(1), image.sum(0)):
+        side, band = len(profile), len(profile) // 8
+        edges, middle = (
+            x[side // 2 - band : side // 2 + band].sum()
+            for x in (np.fft.fftshift(profile), profile)
+        )
+        shift = side // 2 if edges > 3 * middle else 0
+        ramps.append(np.exp(-2j * np.pi * shift * (np.arange(side) - side // 2) / side))
+    ramp = np.outer(*ramps).astype(np.complex64)
+    return None if (ramp == 1).all() else ramp
 
 
 def _unless_full(mask: Mask) -> Mask | None:

@@ -21,7 +21,7 @@ export function bitmap(panel, range) {
     const offset = (low - range[0]) * perUnit;
     for (let i = 0; i < pixels.length; i++) pixels[i] = map[clamp(levels[i] * gain + offset, 0, 255) | 0];
   } else {
-    for (let i = 0, j = 0; i < levels.length; j++) {
+    for (let i = 0, j = 0; j < image.data.length; j++) {
       image.data[j] = j % 4 === 3 ? 255 : 255 * (low + step * levels[i++]);
     }
   }

@@ -46,7 +46,7 @@ export function start() {
   document.getElementById("webcam").onclick = takePhoto;
 }
 
-const scale = () => ({ label: "reflectance", low: 0, high: cubes.peak, map: "gray" });
+const scale = () => ({ label: "reflectance", low: 0, high: cubes.peak, map: "light" });
 
 function plane(cube, band) {
   const [, height, width] = cube.shape;

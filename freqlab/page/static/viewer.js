@@ -206,7 +206,7 @@ export class Viewer {
     const end = (ariaLabel, max) => make("input", { type: "range", min: 0, max, step: 0.01, ariaLabel, title: ariaLabel, oninput: setWindow });
     this.scaleChoice = make("select", { ariaLabel: "Scale to window", onchange: this.redraw });
     [this.from, this.to] = [end("Window bottom", 1), end("Window top", 2)];
-    this.windowTools = make("div", { className: "window" }, make("span", {}, "Window"), this.scaleChoice, this.from, this.to);
+    this.windowTools = make("div", { className: "window" }, make("span", {}, "Window"), this.scaleChoice, make("label", {}, "from", this.from), make("label", {}, "to", this.to));
     this.wipeButton = button("Wipe", "Wipe between two panels", () => this.change({ wipe: this.view.wipe ? null : this.firstWipe() }));
     const buttons = [
       button("−", "Zoom out", () => this.zoomBy(0.5)),

@@ -1,0 +1,91 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from freqcore import InputError
+from freqcore.atomic import atomic_path
+from freqcore.checkpoint import Checkpoint, shipped
+from freqcore.files.record import file_hash
+from hifi.config import PRESETS
+from hifi.network import HiFiMamba
+from m3sr.network import M3SR
+
+SMALL = replace(PRESETS["shipped"], groups=1, guidance=False)
+
+
+def test_a_checkpoint_rebuilds_its_network(tmp_path):
+    network, path = HiFiMamba(SMALL), tmp_path / "net.safetensors"
+    network.to_checkpoint([{"steps": 7}]).write(path)
+    loaded = HiFiMamba.load(path)
+    assert loaded.config == SMALL
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict(), atol=0, rtol=0)
+    assert Checkpoint.read(path, "hifi-mamba").training == [{"steps": 7}]
+
+
+def test_a_rewritten_checkpoint_is_loaded_afresh(tmp_path):
+    path, cpu = tmp_path / "net.safetensors", torch.device("cpu")
+    for groups in (1, 2):
+        HiFiMamba(replace(SMALL, groups=groups)).to_checkpoint([]).write(path)
+        os.utime(path, (groups, groups))
+        assert HiFiMamba.shared(path, cpu).config.groups == groups
+        assert HiFiMamba.shared(path, cpu) is HiFiMamba.shared(path, cpu)
+
+
+def test_a_pickle_is_refused_and_not_run(tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    torch.save(Marker(), tmp_path / "model.pth")
+    with pytest.raises(InputError, match="never loaded"):
+        HiFiMamba.load(tmp_path / "model.pth")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("metadata", "cause"),
+    [
+        (None, "not written by FreqLab"),
+        ({"format_version": "99"}, "format version 99"),
+        (
+            {"format_version": "1", "network": "m3sr", "config": "{}", "training": "[]"},
+            "holds m3sr",
+        ),
+        (
+            {"format_version": "1", "network": "hifi-mamba", "config": "{}", "training": "[]"},
+            "do not fit",
+        ),
+    ],
+)
+def test_the_wrong_file_is_explained(tmp_path, metadata, cause):
+    save_file({"x": torch.zeros(1)}, tmp_path / "x.safetensors", metadata)
+    with pytest.raises(InputError, match=cause):
+        HiFiMamba.load(tmp_path / "x.safetensors")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def fail_halfway():
+        with atomic_path(path) as draft:
+            draft.write_text("half")
+            raise OSError("disk full")
+
+    path = tmp_path / "file"
+    path.write_text("old")
+    with pytest.raises(OSError, match="disk full"):
+        fail_halfway()
+    assert path.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("method", "kind"), [("hifi-mamba", HiFiMamba), ("m3sr", M3SR), ("per-pixel", M3SR)]
+)
+def test_shipped_weights_are_small_and_match_their_card(method, kind):
+    path = shipped(method)
+    assert path.stat().st_size < 10**7
+    assert Checkpoint.read(path, kind.name).training[-1]["steps"] > 1000
+    assert file_hash(path)[:16] in path.with_name("README.md").read_text(encoding="utf-8")

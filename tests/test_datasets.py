@@ -1,0 +1,90 @@
+"""Data sets, laid out as their publishers do."""
+
+import h5py
+import nibabel
+import numpy as np
+import pytest
+from PIL import Image
+
+import hifi
+from freqcore import InputError
+from hifi.files import dataset as mri
+from hifi.simulation import unit_range
+from m3sr.files import dataset as spectral
+from m3sr.files import write_cube
+
+
+def write_fastmri(path, slices):
+    with h5py.File(path.with_suffix(".h5"), "w") as file:
+        file.update(
+            {
+                "kspace": hifi.to_kspace(np.pad(slices, ((0, 0), (20, 20), (0, 0)))),
+                "reconstruction_esc": slices,
+            }
+        )
+
+
+def write_cc359(path, slices):
+    kspace = np.fft.fft2(slices)
+    np.save(path, np.stack([kspace.real, kspace.imag], -1))
+
+
+def write_nifti(path, slices):
+    nibabel.save(
+        nibabel.Nifti1Image(slices.T, np.diag([-1, -1, 1, 1])), path.with_suffix(".nii.gz")
+    )
+
+
+@pytest.mark.parametrize(
+    ("write", "folders"),
+    [
+        (write_fastmri, ("singlecoil_train", "singlecoil_val")),
+        (write_cc359, ("Train", "Val")),
+        (write_nifti, ("train", "validation")),
+    ],
+)
+def test_mr_layouts(tmp_path, slices, write, folders):
+    for folder, content in zip(folders, (slices, slices[::-1]), strict=True):
+        (tmp_path / folder).mkdir()
+        write(tmp_path / folder / "subject", content)
+    for split, first in (("train", slices[0]), ("val", slices[2])):
+        (found,) = mri.read_split(tmp_path, split).values()
+        np.testing.assert_allclose(found[0], unit_range(first), atol=1e-4)
+    with pytest.raises(InputError, match="test split"):
+        mri.read_split(tmp_path, "test")
+
+
+def test_an_unsplit_folder_holds_out_a_tenth(tmp_path, slices):
+    for number in range(20):
+        np.save(tmp_path / f"{number}.npy", slices[0])
+    train, val = (set(mri.read_split(tmp_path, split)) for split in ("train", "val"))
+    assert (len(train), len(val), train & val) == (18, 2, set())
+
+
+def test_ntire_pairs_each_cube_with_its_jpeg(tmp_path, cube):
+    for split, grey in (("Train", 51), ("Valid", 102)):
+        write_cube(tmp_path / f"{split}_spectral" / f"ARAD_{grey}.mat", cube, {})
+        (tmp_path / f"{split}_RGB").mkdir()
+        Image.new("RGB", (77, 52), (grey,) * 3).save(tmp_path / f"{split}_RGB" / f"ARAD_{grey}.jpg")
+    ((rgb, found),) = spectral.read_split(tmp_path, "val").values()
+    np.testing.assert_allclose(rgb, 0.4)
+    np.testing.assert_allclose(found, cube)
+
+
+def test_cave_gets_the_papers_split(tmp_path, rng):
+    for name in (
+        "face",
+        "fake_and_real_beers",
+        "watercolors",
+        "balloons",
+        "oil_painting",
+        "fake_and_real_strawberries",
+        "beads",
+    ):
+        (folder := tmp_path / f"{name}_ms" / f"{name}_ms").mkdir(parents=True)
+        for band in range(1, 32):
+            Image.fromarray(rng.integers(65536, size=(4, 4), dtype=np.uint16)).save(
+                folder / f"{name}_ms_{band:02d}.png"
+            )
+    assert list(spectral.read_split(tmp_path, "train")) == ["beads_ms/beads_ms"]
+    assert "balloons_ms/balloons_ms" in spectral.read_split(tmp_path, "test")

@@ -1,0 +1,131 @@
+from itertools import product
+
+import colour
+import numpy as np
+import pytest
+import torch
+
+import m3sr
+from freqcore import InputError
+from m3sr import head as pixel_head
+from m3sr.blocks import Mamba
+from m3sr.colorimetry import RESPONSE, decode_srgb, encode_srgb, response
+from m3sr.config import PRESETS, Config
+from m3sr.illuminants import illuminant
+from m3sr.metrics import colour_difference
+from m3sr.network import M3SR
+
+
+@pytest.mark.parametrize(("groups", "count"), [(2, 2_684_384), (4, 2_786_188), (8, 2_989_796)])
+def test_the_paper_preset_has_the_published_size(groups, count):
+    assert sum(p.numel() for p in M3SR(Config(groups=groups)).parameters()) == count
+
+
+def test_the_spectral_mamba_matches_mambapy():
+    from mambapy.mamba import MambaBlock, MambaConfig
+
+    ours, theirs = Mamba(31, PRESETS["paper"]), MambaBlock(MambaConfig(31, 1))
+    names = {"widen": "in_proj", "causal": "conv1d", "select": "x_proj", "scan.to_step": "dt_proj"}
+    names |= {"narrow": "out_proj", "scan.log_rate": "A_log", "scan.skip": "D"}
+    weights = {}
+    for name, value in ours.state_dict().items():
+        prefix = next(prefix for prefix in names if name.startswith(prefix))
+        weights[name.replace(prefix, names[prefix])] = (
+            value.squeeze(2) if value.ndim == 4 else value
+        )
+    theirs.load_state_dict(weights)
+    tokens = torch.randn(50, 4, 31)
+    torch.testing.assert_close(ours(tokens), theirs(tokens))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("size", [(1, 1), (3, 50), (17, 9)])
+def test_every_preset_takes_any_size(preset, size, photo):
+    cube = m3sr.reconstruct(photo[: size[0], : size[1]], method=M3SR(PRESETS[preset]), device="cpu")
+    assert (cube.shape, cube.dtype) == ((*size, 31), np.float32)
+    assert np.isfinite(cube).all()
+
+
+def test_the_camera_matches_colour_science(cube):
+    shape = colour.SpectralShape(400, 700, 10)
+    observer = colour.MSDS_CMFS["CIE 1964 10 Degree Standard Observer"].copy().align(shape)
+    spectra = np.vstack([np.ones(31), cube[7, ::6]])
+    xyz = colour.msds_to_XYZ(
+        spectra,
+        observer,
+        colour.SDS_ILLUMINANTS["D65"].copy().align(shape),
+        method="Integration",
+        shape=shape,
+    )
+    white, *linear = colour.XYZ_to_sRGB(xyz / 100, apply_cctf_encoding=False)
+    expected = colour.cctf_encoding((0.99 * np.array(linear) / white).clip(0, 1))
+    np.testing.assert_allclose(m3sr.render(spectra[1:]), expected, atol=1e-4)
+
+
+def test_srgb_encoding_is_undone():
+    levels = torch.linspace(0, 1, 256)
+    torch.testing.assert_close(encode_srgb(decode_srgb(levels)), levels)
+
+
+def test_a_bulb_turns_white_orange_unless_balanced():
+    red, green, blue = response(illuminant("A"), white_balance=False).sum(0)
+    assert red > 1.5 * green > 3 * blue
+    torch.testing.assert_close(response(illuminant("A")).sum(0), RESPONSE.sum(0))
+
+
+@pytest.mark.parametrize("method", m3sr.METHODS)
+def test_spectra_render_back_to_the_photo(method, photo):
+    cube = m3sr.reconstruct(photo, method=method)
+    assert colour_difference(m3sr.render(cube), photo / 255).mean() < 0.1
+
+
+@pytest.mark.parametrize("method", m3sr.METHODS)
+def test_extreme_colours_give_sensible_spectra(method):
+    for rgb in product((0, 255), repeat=3):
+        flat = np.full((16, 16, 3), rgb, np.uint8)
+        cube = m3sr.reconstruct(flat, method=method)
+        assert 0 <= cube.min() <= cube.max() < (2 if any(rgb) else 0.01)
+        assert colour_difference(m3sr.render(cube), flat / 255).max() < 2
+
+
+def test_measured_materials_are_recovered_better_than_by_a_flat_spectrum(cube):
+    rgb = m3sr.render(cube)
+    flat = np.broadcast_to(cube.mean(-1, keepdims=True), cube.shape)
+    assert m3sr.psnr(m3sr.reconstruct(rgb), cube) > m3sr.psnr(flat, cube) + 6
+
+
+def test_every_type_of_pixel_gives_the_same_cube(photo):
+    expected = m3sr.reconstruct(photo)
+    for same in (photo.astype(np.uint16) * 257, photo / 255, np.asfortranarray(photo)):
+        np.testing.assert_allclose(m3sr.reconstruct(same), expected, atol=1e-4)
+
+
+def test_working_in_strips_leaves_no_seams(photo, monkeypatch):
+    whole = m3sr.reconstruct(photo, device="cpu")
+    monkeypatch.setattr(pixel_head, "_CPU_BLOCK_PIXELS", 3 * photo.shape[1])
+    np.testing.assert_allclose(m3sr.reconstruct(photo, device="cpu"), whole, atol=1e-4)
+
+
+def test_scores_have_their_known_values():
+    truth = np.zeros((8, 8, 31))
+    truth[1:, :, 0] = 0.5
+    estimate = truth + np.roll(truth, 1, axis=-1)
+    scores = m3sr.score(estimate, truth)
+    assert scores.angle == pytest.approx(45)
+    assert scores.rmse == pytest.approx(0.5 * np.sqrt(7 / 8 / 31))
+    assert scores.psnr == pytest.approx(-20 * np.log10(scores.rmse))
+    assert 30 / 31 <= scores.ssim < 0.97
+
+
+@pytest.mark.parametrize(
+    ("rgb", "cause"),
+    [
+        (np.zeros((4, 4)), "H, W, 3"),
+        (np.full((4, 4, 3), 200.0), r"\[0, 1\]"),
+        (np.full((4, 4, 3), np.nan), "NaN"),
+        (np.zeros((4, 4, 3), np.int64), "range of int64"),
+    ],
+)
+def test_bad_input_is_explained(rgb, cause):
+    with pytest.raises(InputError, match=cause):
+        m3sr.reconstruct(rgb)

@@ -1,0 +1,165 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from mambapy.mamba import MambaBlock
+
+from freqcore import directional_scan, selective_scan
+from freqcore.scan import cpu, reference
+
+BACKENDS = ["numba", "torch"]
+
+
+def recurrence(u, delta, A, B, C, D):
+    """The definition, a token at a time."""
+    h, outputs = 0, []
+    for x, step, write, read in zip(*(t.unbind(1) for t in (u, delta, B, C)), strict=True):
+        h = torch.exp(step[..., None] * A) * h + (step * x)[..., None] * write[:, None]
+        outputs.append((h * read[:, None]).sum(-1))
+    return torch.stack(outputs, 1) + D * u
+
+
+def four_recurrences(u, delta, A, B, C, D):
+    y, size = D * u, u.shape[-1] // delta.shape[-1]
+    for k in range(4):
+        parts = [u, delta[:, :, :, k].repeat_interleave(size, -1), B[:, :, :, k], C[:, :, :, k]]
+        parts = [x.transpose(1, 2) if k % 2 else x for x in parts]
+        x, step, write, read = (p.flatten(1, 2).flip([1] * (k > 1)) for p in parts)
+        out = recurrence(x, step, A[k].repeat_interleave(size, 0), write, read, 0)
+        out = out.flip([1] * (k > 1)).view(parts[0].shape)
+        y = y + (out.transpose(1, 2) if k % 2 else out)
+    return y
+
+
+def arguments(batch, length, channels, state):
+    delta = 10 ** torch.empty(batch, length, channels).uniform_(-3, 0.5)
+    A = -torch.empty(channels, state).uniform_(0.1, 16)
+    B, C = torch.randn(2, batch, length, state)
+    return [torch.randn(batch, length, channels), delta, A, B, C, torch.randn(channels)]
+
+
+def assert_agrees(scan, definition, inputs, device="cpu"):
+    """Outputs and every gradient, to 1e-4 of their size, against float64."""
+    weights, results = torch.randn(inputs[0].shape), []
+    for function, kind, place in (
+        (scan, torch.float32, device),
+        (definition, torch.float64, "cpu"),
+    ):
+        leaves = [x.to(place, kind, copy=True).requires_grad_() for x in inputs]
+        y = function(*leaves)
+        results.append([y, *torch.autograd.grad(y, leaves, weights.to(y))])
+    for found, expected in zip(*results, strict=True):
+        assert (found.cpu() - expected).abs().max() <= 1e-4 * expected.abs().max()
+
+
+@pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
+def threads(request, monkeypatch):
+    """Small inputs are made to take the paths that large ones take."""
+    monkeypatch.setattr(cpu, "_VECTOR_STEPS_PER_THREAD", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: request.param)
+    monkeypatch.setattr(reference, "CHUNK_ELEMENTS", 9000)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (1, 1, 1, 1),
+        (1, 257, 70, 16),
+        (2, 33, 50, 3),
+        (301, 4, 31, 16),
+        (4, 64, 16, 40),
+        (1, 65, 5, 1),
+    ],
+)
+def test_matches_the_recurrence(backend, shape, threads):
+    assert_agrees(lambda *x: selective_scan(*x, backend=backend), recurrence, arguments(*shape))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_rounding_does_not_build_up_over_a_long_memory(backend):
+    u, delta, A, B, C, D = arguments(1, 8191, 16, 2)
+    inputs = [u.abs(), torch.full_like(delta, 1e-3), A / 4, B.abs(), C, D]
+    assert_agrees(lambda *x: selective_scan(*x, backend=backend), recurrence, inputs)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("batch", "heads", "size", "rates"), [(1, 2, 31, 1), (4, 3, 5, 8), (1, 1, 40, 1), (1, 20, 1, 1)]
+)
+def test_four_directions_match_four_recurrences(backend, batch, heads, size, rates, threads):
+    image = (batch, 7, 11)
+    inputs = [
+        torch.randn(*image, heads * size),
+        torch.rand(*image, 4, heads),
+        -torch.rand(4, heads, rates),
+    ]
+    inputs += [*torch.randn(2, *image, 4, 8), torch.randn(heads * size)]
+    assert_agrees(lambda *x: directional_scan(*x, backend=backend), four_recurrences, inputs)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_matches_the_recurrence_on_a_gpu():
+    assert_agrees(selective_scan, recurrence, arguments(2, 1001, 70, 16), device="cuda")
+
+
+def test_matches_mambapy():
+    inputs = arguments(2, 100, 24, 16)
+    torch.testing.assert_close(
+        selective_scan(*inputs), MambaBlock.selective_scan(None, *inputs), atol=1e-4, rtol=1e-4
+    )
+
+
+def test_is_right_on_a_cpu_without_wide_vectors(tmp_path):
+    test = f"{__file__}::test_matches_mambapy"
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=os.environ | plain, check=True)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_keeps_no_state_per_token_for_the_backward_pass(backend, monkeypatch):
+    monkeypatch.setattr(reference, "CHUNK_ELEMENTS", 2**16)
+    inputs = [x.requires_grad_() for x in arguments(1, 4096, 64, 64)]
+    with torch.profiler.profile(profile_memory=True) as profile:
+        selective_scan(*inputs, backend=backend).sum().backward()
+    live = peak = 0
+    for event in sorted(profile.events(), key=lambda event: event.time_range.start):
+        live += event.self_cpu_memory_usage
+        peak = max(peak, live)
+    assert inputs[0].nbytes <= peak < 64 * inputs[0].nbytes / 3
+
+
+def test_threads_calling_at_once_get_their_own_answers(threads):
+    jobs = [arguments(1, 500, 48, 8) for _ in range(16)]
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda job: selective_scan(*job), jobs))
+    assert all(torch.equal(y, selective_scan(*job)) for y, job in zip(together, jobs, strict=True))
+
+
+def test_takes_views_other_precisions_and_no_skip():
+    u, delta, A, B, C, _ = arguments(2, 20, 8, 4)
+    expected = recurrence(u, delta, A, B, C, 0)
+    torch.testing.assert_close(selective_scan(u.mT.contiguous().mT, delta, A, B, C), expected)
+    for kind in (torch.bfloat16, torch.float64):
+        y = selective_scan(u.to(kind), delta, A, B, C)
+        assert y.dtype == kind
+        torch.testing.assert_close(y.float(), expected, atol=0.1, rtol=0.02)
+
+
+def test_a_nan_stays_in_its_own_sequence():
+    inputs = arguments(2, 9, 4, 2)
+    inputs[1][0, 3] = torch.nan
+    y = selective_scan(*inputs)
+    assert y[0, 3:].isnan().all()
+    assert y[1].isfinite().all()
+
+
+@pytest.mark.parametrize("wrong", range(6))
+def test_refuses_mismatched_shapes(wrong):
+    inputs = arguments(2, 9, 8, 4)
+    inputs[wrong] = inputs[wrong][..., :-1]
+    with pytest.raises(ValueError, match="must"):
+        selective_scan(*inputs)
