@@ -1,4 +1,4 @@
-"""Render the example scenes from measured reflectances. Run it as `python assets/make_scenes.py`."""
+"""Render the example scenes from measured reflectances. Run `python assets/make_scenes.py`."""
 
 from pathlib import Path
 from typing import Any

@@ -1,14 +1,19 @@
 """Where the networks run."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from freqcore.errors import InputError
 
 
-def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, else $FREQLAB_DEVICE, else CUDA if there is one, else the CPU."""
+def pick_device(name: str | torch.device | None = None, method: object = None) -> torch.device:
+    """The named device; else where `method` is, if it is a network; else $FREQLAB_DEVICE; else
+    CUDA if there is one; else the CPU."""
+    if name is None and isinstance(method, torch.nn.Module):
+        name = next((parameter.device for parameter in method.parameters()), None)
     name = (
         name or os.environ.get("FREQLAB_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
     )
@@ -26,3 +31,13 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def explaining_out_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            "The GPU ran out of memory. Use a smaller input or batch, or set the device to cpu."
+        ) from error

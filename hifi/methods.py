@@ -11,7 +11,7 @@ from torch import Tensor
 
 from freqcore import InputError
 from freqcore.checkpoint import shipped
-from freqcore.device import pick_device
+from freqcore.device import explaining_out_of_memory, pick_device
 from hifi.compressed_sensing import compressed_sensing
 from hifi.measurement import Measurement, measure
 from hifi.network import HiFiMamba
@@ -54,9 +54,9 @@ def reconstruct(
     Returns:
         The complex64 image, (H, W), on the input's scale.
     """
-    device = pick_device(device)
+    device = pick_device(device, method)
     run = _choose(method, checkpoint, device)
-    with torch.inference_mode():
+    with torch.inference_mode(), explaining_out_of_memory():
         scan, turned = prepare(kspace, mask, noise)
         # A network's biases would draw something from nothing.
         image = (

@@ -50,7 +50,7 @@ def with_random_phase(image: Image, rng: np.random.Generator) -> NDArray[np.comp
         image.shape, rng.uniform(0.1, 0.8), rng
     )
     if rng.random() < 0.65:
-        return image * np.exp(1j * phase).astype(np.complex64)
+        return (image * np.exp(1j * phase)).astype(np.complex64)
     # An echo off the centre of k-space tilts the phase.
     for axis, position in enumerate(np.ogrid[: image.shape[0], : image.shape[1]]):
         phase += rng.normal(0, 1) * 2 * np.pi * position / image.shape[axis]
@@ -59,4 +59,4 @@ def with_random_phase(image: Image, rng: np.random.Generator) -> NDArray[np.comp
     tissue = gaussian_filter(image, rng.uniform(0.5, 2))
     phase += rng.normal(0, 0.4) * np.sin(rng.uniform(2, 8) * tissue + rng.uniform(0, 2 * np.pi))
     noise_floor = rng.uniform(0, 0.015) * complex_noise(image.shape, rng)
-    return image * np.exp(1j * phase).astype(np.complex64) + noise_floor
+    return (image * np.exp(1j * phase) + noise_floor).astype(np.complex64)

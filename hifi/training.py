@@ -70,11 +70,8 @@ class MriTask:
         cases = {"4x": (4.0, False), "8x": (8.0, False), "4x_phase": (4.0, True)}
         if self.acceleration:
             cases = {f"{self.acceleration:g}x": (self.acceleration, False)}
-        device = next(network.parameters()).device
         scores = {
-            name: evaluate(
-                self.held_out, acceleration, phase=phase, method=network, device=device
-            ).psnr
+            name: evaluate(self.held_out, acceleration, phase=phase, method=network).psnr
             for name, (acceleration, phase) in cases.items()
         }
         return {"psnr": float(np.mean(list(scores.values()))), **scores}

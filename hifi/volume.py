@@ -47,10 +47,12 @@ class Volume:
         notes = list(self.notes)
         if (coils := self.data.shape[1]) > 1:
             notes.append(
-                f"{coils} coils are reconstructed one by one and combined by root sum of squares. This is not parallel imaging."
+                f"{coils} coils are reconstructed one by one and combined by root sum of squares. "
+                "This is not parallel imaging."
             )
         if self.mask is not None:
             notes.append(
-                "The data is already undersampled, so it keeps its own mask. With no full scan to compare with, there are no scores or error maps."
+                "The data is already undersampled, so it keeps its own mask. "
+                "With no full scan to compare with, there are no scores or error maps."
             )
         return notes

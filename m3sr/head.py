@@ -80,5 +80,5 @@ def _stretch_rows(x: Tensor, top: int, bottom: int, height: int) -> Tensor:
     position = (torch.arange(top, bottom, device=x.device) + 0.5) * (x.shape[1] / height) - 0.5
     position = position.clamp(0, last)
     above = position.long()
-    rows = (x.index_select(1, index) for index in (above, (above + 1).clamp(max=last)))
-    return torch.lerp(*rows, position.frac()[:, None, None])
+    upper, lower = (x.index_select(1, index) for index in (above, (above + 1).clamp(max=last)))
+    return torch.lerp(upper, lower, position.frac()[:, None, None])

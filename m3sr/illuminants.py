@@ -18,7 +18,7 @@ ILLUMINANTS = {
 
 
 def illuminant(name: str) -> NDArray[np.float64]:
-    """Power in each of the 31 bands. Bands are averaged, or a lamp's narrow lines would be missed."""
+    """Power in each of the 31 bands, averaged so as not to miss a lamp's narrow lines."""
     from colour import SDS_ILLUMINANTS
 
     if name not in ILLUMINANTS:

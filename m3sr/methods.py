@@ -10,7 +10,7 @@ from torch import Tensor
 
 from freqcore import InputError
 from freqcore.checkpoint import shipped
-from freqcore.device import pick_device
+from freqcore.device import explaining_out_of_memory, pick_device
 from m3sr.network import M3SR
 
 Method = Callable[[Tensor], Tensor]
@@ -37,9 +37,9 @@ def reconstruct(
         float32 (H, W, 31), never negative, from 400 to 700 nm in steps of 10.
     """
     photo = torch.from_numpy(unit_rgb(rgb))
-    device = pick_device(device)
+    device = pick_device(device, method)
     run = _choose(method, checkpoint, device)
-    with torch.inference_mode():
+    with torch.inference_mode(), explaining_out_of_memory():
         return run(photo[None].to(device))[0].clamp_(min=0).contiguous().cpu().numpy()
 
 

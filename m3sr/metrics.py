@@ -28,7 +28,7 @@ def psnr(estimate: Cube, truth: Cube) -> float:
 
 
 def angle_map(estimate: Cube, truth: Cube) -> NDArray[np.float64]:
-    """Degrees between the spectra, (H, W): NaN where the truth is zero, 90 where only the estimate is."""
+    """Degrees between spectra, (H, W): NaN for a zero truth, else 90 for a zero estimate."""
     dot, estimate_power, truth_power = (
         np.einsum("...b,...b->...", a, b, dtype=np.float64)
         for a, b in ((estimate, truth), (estimate, estimate), (truth, truth))
@@ -43,7 +43,9 @@ def spectral_angle(estimate: Cube, truth: Cube) -> float:
 
 
 def ssim(estimate: Cube, truth: Cube) -> float:
-    """Averaged over bands."""
+    """Averaged over bands. NaN for an image smaller than its 7×7 window."""
+    if min(truth.shape[:2]) < 7:
+        return math.nan
     first, second = (np.ascontiguousarray(np.moveaxis(x, -1, 0)) for x in (estimate, truth))
     return float(structural_similarity(first, second, data_range=1, channel_axis=0))
 

@@ -47,7 +47,7 @@ def _crop(scene: Pair, side: int, rng: np.random.Generator, tries: int = 1) -> B
     top, left = max(
         corners, key=lambda at: scene[0][at[0] : at[0] + side, at[1] : at[1] + side].mean()
     )
-    turns, flip = rng.integers(4), rng.choice([-1, 1])
+    turns, flip = int(rng.integers(4)), rng.choice([-1, 1])
     rgb, cube = (
         torch.from_numpy(np.rot90(x[top : top + side, left : left + side][::flip], turns).copy())
         for x in scene
@@ -56,7 +56,7 @@ def _crop(scene: Pair, side: int, rng: np.random.Generator, tries: int = 1) -> B
 
 
 def _patch(scenes: Sequence[Pair], side: int, rng: np.random.Generator) -> Tensor:
-    scene = scenes[rng.integers(len(scenes))]
+    scene = scenes[int(rng.integers(len(scenes)))]
     source = min(round(side * rng.choice([0.5, 1, 1, 1.5])), *scene[0].shape[:2])
     cube = _crop(scene, source, rng, tries=int(rng.integers(1, 4)))[1]
     return cube if source == side else resize(cube[None], (side, side))[0]

@@ -51,11 +51,7 @@ class SpectralTask:
         return rms + 0.5 * error.abs().mean() + _ANGLE_WEIGHT * chord
 
     def validate(self, network: M3SR) -> dict[str, float]:
-        device = next(network.parameters()).device
-        scores = [
-            score(reconstruct(rgb, method=network, device=device), cube)
-            for rgb, cube in self.held_out
-        ]
+        scores = [score(reconstruct(rgb, method=network), cube) for rgb, cube in self.held_out]
         return dict(zip(scores[0]._fields, np.mean(scores, axis=0).tolist(), strict=True))
 
 

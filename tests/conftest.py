@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,9 @@ from hifi.simulation import unit_range
 from m3sr.files import read_photo, read_scene
 
 ASSETS = bundled("assets")
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this when it is first imported.
 
 
 @pytest.fixture(autouse=True)

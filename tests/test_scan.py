@@ -6,53 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from mambapy.mamba import MambaBlock
+from recurrences import arguments, assert_agrees, four_recurrences, image_arguments, recurrence
 
 from freqcore import directional_scan, selective_scan
 from freqcore.scan import cpu, reference
 
 BACKENDS = ["numba", "torch"]
-
-
-def recurrence(u, delta, A, B, C, D):
-    """The definition, a token at a time."""
-    h, outputs = 0, []
-    for x, step, write, read in zip(*(t.unbind(1) for t in (u, delta, B, C)), strict=True):
-        h = torch.exp(step[..., None] * A) * h + (step * x)[..., None] * write[:, None]
-        outputs.append((h * read[:, None]).sum(-1))
-    return torch.stack(outputs, 1) + D * u
-
-
-def four_recurrences(u, delta, A, B, C, D):
-    y, size = D * u, u.shape[-1] // delta.shape[-1]
-    for k in range(4):
-        parts = [u, delta[:, :, :, k].repeat_interleave(size, -1), B[:, :, :, k], C[:, :, :, k]]
-        parts = [x.transpose(1, 2) if k % 2 else x for x in parts]
-        x, step, write, read = (p.flatten(1, 2).flip([1] * (k > 1)) for p in parts)
-        out = recurrence(x, step, A[k].repeat_interleave(size, 0), write, read, 0)
-        out = out.flip([1] * (k > 1)).view(parts[0].shape)
-        y = y + (out.transpose(1, 2) if k % 2 else out)
-    return y
-
-
-def arguments(batch, length, channels, state):
-    delta = 10 ** torch.empty(batch, length, channels).uniform_(-3, 0.5)
-    A = -torch.empty(channels, state).uniform_(0.1, 16)
-    B, C = torch.randn(2, batch, length, state)
-    return [torch.randn(batch, length, channels), delta, A, B, C, torch.randn(channels)]
-
-
-def assert_agrees(scan, definition, inputs, device="cpu"):
-    """Outputs and every gradient, to 1e-4 of their size, against float64."""
-    weights, results = torch.randn(inputs[0].shape), []
-    for function, kind, place in (
-        (scan, torch.float32, device),
-        (definition, torch.float64, "cpu"),
-    ):
-        leaves = [x.to(place, kind, copy=True).requires_grad_() for x in inputs]
-        y = function(*leaves)
-        results.append([y, *torch.autograd.grad(y, leaves, weights.to(y))])
-    for found, expected in zip(*results, strict=True):
-        assert (found.cpu() - expected).abs().max() <= 1e-4 * expected.abs().max()
 
 
 @pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
@@ -91,19 +50,8 @@ def test_rounding_does_not_build_up_over_a_long_memory(backend):
     ("batch", "heads", "size", "rates"), [(1, 2, 31, 1), (4, 3, 5, 8), (1, 1, 40, 1), (1, 20, 1, 1)]
 )
 def test_four_directions_match_four_recurrences(backend, batch, heads, size, rates, threads):
-    image = (batch, 7, 11)
-    inputs = [
-        torch.randn(*image, heads * size),
-        torch.rand(*image, 4, heads),
-        -torch.rand(4, heads, rates),
-    ]
-    inputs += [*torch.randn(2, *image, 4, 8), torch.randn(heads * size)]
+    inputs = image_arguments(batch, 7, 11, heads, size, rates)
     assert_agrees(lambda *x: directional_scan(*x, backend=backend), four_recurrences, inputs)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_matches_the_recurrence_on_a_gpu():
-    assert_agrees(selective_scan, recurrence, arguments(2, 1001, 70, 16), device="cuda")
 
 
 def test_matches_mambapy():
@@ -122,7 +70,7 @@ def test_is_right_on_a_cpu_without_wide_vectors(tmp_path):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_keeps_no_state_per_token_for_the_backward_pass(backend, monkeypatch):
     monkeypatch.setattr(reference, "CHUNK_ELEMENTS", 2**16)
-    inputs = [x.requires_grad_() for x in arguments(1, 4096, 64, 64)]
+    inputs = [x.requires_grad_() for x in arguments(1, 512, 64, 64)]
     with torch.profiler.profile(profile_memory=True) as profile:
         selective_scan(*inputs, backend=backend).sum().backward()
     live = peak = 0

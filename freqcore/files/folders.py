@@ -28,7 +28,7 @@ def files_under(folder: Path) -> list[Path]:
 
 @contextmanager
 def members(path: Path) -> Iterator[list[Path]]:
-    """The files in a folder, or in a zip archive that is unpacked for as long as the block lasts."""
+    """The files in a folder, or in a zip archive that stays unpacked while the block lasts."""
     with TemporaryDirectory(prefix="freqlab-") as folder:
         if path.is_file():
             _unpack(path, folder)

@@ -84,7 +84,7 @@ def read_picture(path: Path) -> Picture:
 def _read_tiff(path: Path) -> Picture:
     import tifffile
 
-    kinds = tifffile.PHOTOMETRIC
+    kinds: Any = tifffile.PHOTOMETRIC
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
         if page.imagelength * page.imagewidth > MAX_PICTURE_PIXELS:

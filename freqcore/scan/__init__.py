@@ -4,14 +4,24 @@ h[t] = exp(delta[t] A) h[t-1] + delta[t] u[t] B[t]
 y[t] = C[t] · h[t] + D u[t]
 """
 
+import os
+from collections.abc import Callable
+from importlib import import_module
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from freqcore.scan import cpu, reference
+from freqcore.errors import InputError
 
-Backend = Literal["auto", "numba", "torch"]
+Backend = Literal["auto", "numba", "torch", "triton", "mamba-ssm"]
+
+_MODULES = {
+    "numba": "cpu",
+    "torch": "reference",
+    "triton": "triton_scan",
+    "mamba-ssm": "mamba_scan",
+}
 
 
 def selective_scan(
@@ -33,7 +43,8 @@ def selective_scan(
         B: How each token writes to the state, (batch, length, state).
         C: How each token reads the state, shaped like B.
         D: Weight of the input's direct path to the output, (channels,).
-        backend: "auto" takes Numba on the CPU, and PyTorch for other devices and for float64.
+        backend: "auto" takes Numba on the CPU. On a GPU it takes the one that $FREQLAB_GPU_SCAN
+            names, or else PyTorch, which also serves float64.
 
     Returns:
         A tensor like u.
@@ -84,16 +95,30 @@ def _dispatch(
     D = u.new_zeros(u.shape[-1]) if D is None else D
     _check_shapes(u, delta, A, B, C, D, len(order))
     precision = torch.promote_types(u.dtype, torch.float32)
-    numba_fits = u.device.type == "cpu" and precision == torch.float32
-    if backend not in ("auto", "numba", "torch"):
-        raise ValueError(f"Unknown backend {backend!r}: choose auto, numba or torch.")
-    if backend == "numba" and not numba_fits:
-        raise ValueError("The numba backend runs on the CPU, in float32 or less.")
+    scan = _choose(backend, u.device, precision)
     if u.numel() == 0:
         return u.clone()
-    scan = cpu.scan if numba_fits and backend != "torch" else reference.scan
     u_, delta, A, B, C, D = (x.to(precision) for x in (u, delta, A, B, C, D))
     return scan(u_, delta, A, B, C, D, order).to(u.dtype)
+
+
+def _choose(backend: str, device: torch.device, precision: torch.dtype) -> Callable[..., Tensor]:
+    if backend == "auto":
+        # The GPU kernels wait to be asked for until they have passed their tests on a real GPU.
+        by_device = {"cpu": "numba", "cuda": os.environ.get("FREQLAB_GPU_SCAN", "torch")}
+        backend = by_device.get(device.type, "torch") if precision == torch.float32 else "torch"
+    if backend not in _MODULES:
+        raise InputError(f"Unknown scan backend {backend!r}. Choose from {', '.join(_MODULES)}.")
+    if backend != "torch" and (
+        precision != torch.float32 or (backend == "numba" and device.type != "cpu")
+    ):
+        raise InputError(f"The {backend} scan cannot run in {precision} on {device}.")
+    try:
+        return import_module(f"{__name__}.{_MODULES[backend]}").scan
+    except ImportError as error:
+        raise InputError(
+            f"The {backend} scan needs {error.name}, which cannot be imported."
+        ) from error
 
 
 def _check_shapes(

@@ -1,22 +1,32 @@
 """The scan in plain PyTorch, for any device and precision."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 # States that exist at once. The backward pass recomputes them, one chunk at a time.
-CHUNK_ELEMENTS = 2**22
+CHUNK_ELEMENTS = 2**23
 
 
-def scan(
-    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor
+def in_each_direction(
+    scan_one: Callable[..., Tensor],
+    u: Tensor,
+    delta: Tensor,
+    A: Tensor,
+    B: Tensor,
+    C: Tensor,
+    D: Tensor,
+    order: Tensor,
 ) -> Tensor:
-    """`directional_scan`, with the same arguments as its CPU twin."""
+    """Sum a first-to-last scan over each order of the tokens."""
     y = u * D
     u = u.unflatten(-1, (delta.shape[-1], -1))  # (batch, length, heads, channels per head)
     for k, tokens in enumerate(order):
         ordered = (u[:, tokens], delta[:, tokens, k], B[:, tokens, k], C[:, tokens, k])
-        y = y + _scan_in_chunks(A[k], *ordered).flatten(2)[:, tokens.argsort()]
+        y = y + scan_one(A[k], *ordered).flatten(2)[:, tokens.argsort()]
     return y
 
 
@@ -24,11 +34,15 @@ def _scan_in_chunks(A: Tensor, u: Tensor, delta: Tensor, B: Tensor, C: Tensor) -
     state_shape = (*u.shape[2:], B.shape[-1])
     tokens = max(1, CHUNK_ELEMENTS // torch.Size(state_shape).numel())
     sequences = max(1, tokens // u.shape[1])
+    recomputing = partial(checkpoint, _scan_chunk, use_reentrant=False, preserve_rng_state=False)
+    solve: Callable[..., tuple[Tensor, Tensor]] = (
+        recomputing if torch.is_grad_enabled() else _scan_chunk
+    )
     outputs = []
     for part in zip(*(x.split(sequences) for x in (u, delta, B, C)), strict=True):
         state, pieces = u.new_zeros(len(part[0]), *state_shape), []
         for chunk in zip(*(x.split(tokens, dim=1) for x in part), strict=True):
-            y, state = checkpoint(_scan_chunk, state, A, *chunk, use_reentrant=False)
+            y, state = solve(state, A, *chunk)
             pieces.append(y)
         outputs.append(torch.cat(pieces, dim=1))
     return torch.cat(outputs)
@@ -52,3 +66,6 @@ def _scan_chunk(
     h = h + decay * state[:, None]
     # A view of the last state would keep the whole chunk alive.
     return (h * C[:, :, None, None]).sum(-1), h[:, -1].clone()
+
+
+scan = partial(in_each_direction, _scan_in_chunks)

@@ -15,7 +15,7 @@ from torch import nn
 from tqdm import tqdm
 
 from freqcore.checkpoint import Network
-from freqcore.device import has_fast_bfloat16, pick_device
+from freqcore.device import explaining_out_of_memory, has_fast_bfloat16, pick_device
 from freqcore.errors import InputError
 from freqcore.training.state import RunState
 from freqcore.training.task import Budget, Recipe, Task
@@ -43,7 +43,7 @@ def train(
     takes it up from there. With a step budget on the same CPU, the result is the same to the bit.
     """
     resume_path = output.with_name(output.name + ".resume")
-    with join_workers(pick_device(device)) as workers:
+    with join_workers(pick_device(device)) as workers, explaining_out_of_memory():
         network.to(workers.device).train()
         plan = {"config": asdict(network.config), "data": task.description, "seed": seed}
         plan |= {"recipe": asdict(recipe), "budget": asdict(budget)}

@@ -35,7 +35,7 @@ def run_batch(
     if len({path.resolve() for path in (*extras, arguments.output)}) <= len(extras):
         raise InputError("Each output needs a name of its own.")
 
-    reports = []
+    reports: list[Report] = []
     for source, output in tqdm(plan, unit="file", disable=len(plan) == 1):
         try:
             _refuse_to_replace(inputs, output)

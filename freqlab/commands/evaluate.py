@@ -16,6 +16,7 @@ import m3sr.files.dataset
 from freqcore import InputError
 from freqlab.tables import Row, as_json, as_text
 from hifi.evaluation import evaluate
+from hifi.simulation import Image
 
 
 def run(arguments: Namespace) -> int:
@@ -32,7 +33,8 @@ def _options(arguments: Namespace, method: str, network: str) -> dict[str, Any]:
 
 
 def _mri(arguments: Namespace) -> Iterator[Row]:
-    anatomy, groups = hifi.files.dataset.read_anatomy(arguments.data), defaultdict(list)
+    anatomy = hifi.files.dataset.read_anatomy(arguments.data)
+    groups: dict[str, list[Image]] = defaultdict(list)
     for path, slices in hifi.files.dataset.read_split(arguments.data, arguments.split).items():
         groups[anatomy.get(path, "all")] += slices
     methods = arguments.methods or hifi.METHODS[::-1]

@@ -57,7 +57,8 @@ def run(arguments: Namespace) -> int:
     )
     if os.environ.get("RANK", "0") == "0":
         record = Checkpoint.read(output, kind.name).training[-1]
-        summary = f"Wrote {output}: step {record['steps']}, validation PSNR {record['validations'][-1]['psnr']:.2f} dB."
+        psnr = record["validations"][-1]["psnr"]
+        summary = f"Wrote {output}: step {record['steps']}, validation PSNR {psnr:.2f} dB."
         print(json.dumps(record) if arguments.json else summary)
     return 0
 

@@ -159,7 +159,7 @@ def _head() -> str:
 
 
 def _colours(name: str) -> list[int]:
-    """256 RGBA entries. "light" is a grey whose brightness on screen is proportional to the value."""
+    """256 RGBA entries. "light" is a grey that emits light in proportion to the value."""
     levels = torch.linspace(0, 1, 256)
     name, levels = ("gray", encode_srgb(levels)) if name == "light" else (name, levels)
     return colormaps[name](levels.numpy(), bytes=True).ravel().tolist()

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from cachetools import TTLCache, cached
 
+from freqcore.device import explaining_out_of_memory
+
 LIFETIME_SECONDS = 3600
 
 T = TypeVar("T")
@@ -18,7 +20,8 @@ _stores: list[tuple[TTLCache[Hashable, Any], threading.Condition]] = []
 
 def in_turn(work: Callable[[], T]) -> T:
     """Run heavy work one piece at a time. Each piece uses every core, and two would thrash."""
-    return _worker.submit(work).result()
+    with explaining_out_of_memory():
+        return _worker.submit(work).result()
 
 
 def remembered(megabytes: int) -> Callable[[Callable[..., T]], Callable[..., T]]:

@@ -73,7 +73,7 @@ def mri(
 
 
 def spectral(file: str, method: str = "m3sr", format: str = "npy") -> tuple[list[str], Report]:
-    """Estimate 31 bands from a photo, or from the rendering of a true cube, which is then scored."""
+    """Estimate 31 bands from a photo, or from a true cube's rendering, with scores."""
     with _readable_errors():
         return _export(
             SpectralJob(method=method, checkpoint=served.checkpoints.get(method)),

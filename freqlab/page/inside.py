@@ -52,8 +52,8 @@ class PartSettings(UnitSettings):
 
 
 class MriPixelSettings(UnitSettings):
-    mri_x: float = Field(50, ge=0, le=100)
-    mri_y: float = Field(50, ge=0, le=100)
+    mri_x: float = Field(default=50, ge=0, le=100)
+    mri_y: float = Field(default=50, ge=0, le=100)
 
 
 class SpectralSwitches(SceneSettings):
@@ -63,7 +63,7 @@ class SpectralSwitches(SceneSettings):
 
 
 class BlockSettings(SpectralSwitches):
-    block: int = Field(1, ge=1, le=5)
+    block: int = Field(default=1, ge=1, le=5)
 
 
 class BranchSettings(BlockSettings):
@@ -71,8 +71,8 @@ class BranchSettings(BlockSettings):
 
 
 class SpectralPixelSettings(BlockSettings):
-    photo_x: float = Field(50, ge=0, le=100)
-    photo_y: float = Field(50, ge=0, le=100)
+    photo_x: float = Field(default=50, ge=0, le=100)
+    photo_y: float = Field(default=50, ge=0, le=100)
 
 
 @view
@@ -273,7 +273,7 @@ def _features(trace: Trace, name: str) -> Array:
 
 
 def _activity(features: Array) -> Array:
-    """(H, W, ..., channels) to (H, W, ...). A channel's mean is mostly its bias, so it is left out."""
+    """(H, W, ..., channels) to (H, W, ...). Means are mostly biases, so they are left out."""
     return np.sqrt(np.square(features - features.mean((0, 1))).mean(-1))
 
 

@@ -28,31 +28,31 @@ from m3sr.metrics import colour_difference
 
 _INTENSITY = Scale("intensity", 0, 1)
 _ROW = 96  # Through the brain.
-_LESION = (104, 112, 1.6, -0.3)  # Row, column, radius in pixels, contrast.
+_LESION = (103, 142, 1.8, -0.3)  # Row, column, radius in pixels, contrast.
 
 
 class AliasingSettings(Settings):
-    keep_every: int = Field(2, ge=1, le=6)
+    keep_every: int = Field(default=2, ge=1, le=6)
 
 
 class SparsitySettings(Settings):
-    keep_percent: float = Field(5, ge=0.5, le=30)
+    keep_percent: float = Field(default=5, ge=0.5, le=30)
 
 
 class SplitSettings(Settings):
-    stripe_cycles: int = Field(96, ge=8, le=120)
+    stripe_cycles: int = Field(default=96, ge=8, le=120)
 
 
 class ScanStepSettings(Settings):
-    step_size: float = Field(0.15, ge=0.02, le=1)
+    step_size: float = Field(default=0.15, ge=0.02, le=1)
 
 
 class MetamerSettings(Settings):
-    hidden_amount: float = Field(0.8, ge=-1, le=1)
+    hidden_amount: float = Field(default=0.8, ge=-1, le=1)
 
 
 class LesionSettings(Settings):
-    lesion_acceleration: float = Field(4, ge=2, le=16)
+    lesion_acceleration: float = Field(default=4, ge=2, le=16)
 
 
 @view
@@ -309,7 +309,7 @@ _SPLITS = {"Plain LL": _plain_ll, "W-Laplacian": _w_laplacian, "Laplacian pyrami
 
 
 def _fine_detail(output: Array, image: Array) -> float:
-    """How much of the image's own detail, above 1/4 cycle per pixel along rows, is in the output."""
+    """The share of the image's detail above 1/4 cycle per pixel, along rows, that is kept."""
     kept, true = (np.fft.rfft(x)[:, image.shape[1] // 4 :] for x in (output, image))
     return float(np.vdot(true, kept).real / np.vdot(true, true).real)
 

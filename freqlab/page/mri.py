@@ -33,7 +33,7 @@ class SubbandSettings(ScanSettings):
     )
     subbands_show: Literal["image", "error"] = "image"
     family: str = "haar"
-    levels: int = Field(1, ge=1, le=3)
+    levels: int = Field(default=1, ge=1, le=3)
 
 
 @view
@@ -128,7 +128,8 @@ def sweep_point(settings: ScanSettings) -> Sheet:
     _reference(settings)
     if settings.mask == "blank" or settings.mask.startswith("upload") or settings.strokes:
         raise InputError(
-            "A drawn or uploaded mask has only one acceleration. Choose a kind of mask, and clear any drawing."
+            "A drawn or uploaded mask has only one acceleration. "
+            "Choose a kind of mask, and clear any drawing."
         )
     scores = {label: result_of(settings, method).scores for method, label in METHOD_LABELS.items()}
     data = {label: each._asdict() for label, each in scores.items() if each}

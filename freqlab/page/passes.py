@@ -102,7 +102,7 @@ def _traced(network: torch.nn.Module, x: Any, silence: frozenset[str]) -> tuple[
 
 
 def _influence(function: Callable[[Tensor], Tensor], x: Tensor, at: Position) -> Array:
-    """How much the output at one place changes with each place of x. Both are (1, H, W, channels)."""
+    """How one place of the output changes with each place of x. Both are (1, H, W, channels)."""
 
     def gradient() -> Array:
         source = x.to(served.device(), copy=True).requires_grad_()
@@ -118,7 +118,8 @@ def _influence(function: Callable[[Tensor], Tensor], x: Tensor, at: Position) ->
 
 
 def _one_small_coil(settings: ScanSettings) -> tuple[Acquisition, list[str]]:
-    scan, notes = acquisition_of(settings), []
+    scan = acquisition_of(settings)
+    notes: list[str] = []
     coils, height, width = scan.kspace.shape
     size = (min(height, _LONGEST_SIDE), min(width, _LONGEST_SIDE))
     if coils == 1 and size == (height, width) and scan.crop is None:

@@ -26,7 +26,7 @@ PREVIEW_PIXELS = 400_000  # The browser holds every band, so that no view of the
 
 class SceneSettings(Settings):
     scene: str = "coffee"
-    wavelengths: str = Field("", pattern=r"^[ ,]*(\d+(\.\d+)?([ ,]+|$))*$")
+    wavelengths: str = Field(default="", pattern=r"^[ ,]*(\d+(\.\d+)?([ ,]+|$))*$")
     white: float | None = None
     band_axis: int | None = None
     cube_variable: str | None = None
@@ -68,7 +68,10 @@ def _preview(path: Path, options: CubeOptions) -> Scene:
 
     cube = None if scene.cube is None else shrink(scene.cube)
     rgb = shrink(scene.rgb)
-    note = f"This is a preview: {height} × {width} pixels are averaged to {rgb.shape[0]} × {rgb.shape[1]}. Exports are full size."
+    note = (
+        f"This is a preview: {height} × {width} pixels are averaged to "
+        f"{rgb.shape[0]} × {rgb.shape[1]}. Exports are full size."
+    )
     return Scene(rgb, cube, (*scene.notes, note))
 
 

@@ -47,18 +47,18 @@ _BLANK_CENTRE = 0.04
 
 class ScanSettings(Settings):
     scan: str = "head"
-    slice: int = Field(0, ge=0)
+    slice: int = Field(default=0, ge=0)
     variable: str | None = None
     domain: Literal["image", "kspace"] | None = None
     stack: Literal["slices", "coils"] | None = None
     mask: str = "equispaced"  # A kind, "blank", or an upload's token.
-    acceleration: float = Field(4, ge=1, le=16)
-    centre: float | None = Field(None, ge=0, le=1)
-    seed: int = Field(0, ge=0, le=2**31)
-    noise: float = Field(0, ge=0, le=0.2)
-    phase: float = Field(0, ge=0, le=4)
+    acceleration: float = Field(default=4, ge=1, le=16)
+    centre: float | None = Field(default=None, ge=0, le=1)
+    seed: int = Field(default=0, ge=0, le=2**31)
+    noise: float = Field(default=0, ge=0, le=0.2)
+    phase: float = Field(default=0, ge=0, le=4)
     # Each stroke is d (draw) or e (erase), a radius, then x and y in thousandths of k-space.
-    strokes: str = Field("", pattern=r"^([de]\d{1,2}(\.\d{1,3}\.\d{1,3})+)*$")
+    strokes: str = Field(default="", pattern=r"^([de]\d{1,2}(\.\d{1,3}\.\d{1,3})+)*$")
 
     @property
     def reading(self) -> VolumeOptions:

@@ -24,10 +24,10 @@ class LightSettings(SceneSettings):
 
 
 class BandSettings(SceneSettings):
-    band: int = Field(550, ge=400, le=700, multiple_of=10)
+    band: int = Field(default=550, ge=400, le=700, multiple_of=10)
     band_of: Literal["estimate", "truth", "error"] = "estimate"
     band_family: str = "haar"
-    band_levels: int = Field(1, ge=1, le=3)
+    band_levels: int = Field(default=1, ge=1, le=3)
 
 
 @view
@@ -136,6 +136,7 @@ def _record() -> Record:
 def _truth(settings: SceneSettings) -> np.typing.NDArray[np.float32]:
     if (truth := scene_of(settings).cube) is None:
         raise InputError(
-            "A photo's true spectra are unknown. Choose an example with known spectra, or upload a cube."
+            "A photo's true spectra are unknown. "
+            "Choose an example with known spectra, or upload a cube."
         )
     return truth

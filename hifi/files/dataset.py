@@ -16,7 +16,7 @@ from hifi.simulation import Image, unit_range
 
 
 def volumes_under(folder: Path) -> list[Path]:
-    """Each readable file below a folder. A DICOM series of many files is stood for by its folder."""
+    """Each readable file below a folder. A DICOM series counts once, as its folder."""
     found, series = [], defaultdict(list)
     for path in files_under(folder):
         if path.name.lower().endswith(SUFFIXES):

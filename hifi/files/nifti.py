@@ -47,7 +47,7 @@ def read_nifti(path: Path) -> Volume:
 
 
 def _slice_axis(shape: tuple[int, ...], spacing: NDArray[Any], stored: NDArray[Any]) -> int:
-    """The axis along which the scan was stacked, where that shows; else the one for axial slices."""
+    """The axis along which the scan was stacked, where that shows; else the axial one."""
     if min(shape) < sorted(shape)[1] / 2:
         return int(np.argmin(shape))
     if spacing.max() > 1.25 * np.median(spacing):

@@ -75,7 +75,8 @@ def _as_stack(stored: Stored, slices_first: bool, matlab: bool) -> tuple[NDArray
         shape.pop()
     if not 2 <= len(shape) <= 4:
         raise InputError(
-            f"its array is {dimensions(stored.shape) or 'one number'}, which is no slice or stack of slices."
+            f"its array is {dimensions(stored.shape) or 'one number'}, "
+            "which is no slice or stack of slices."
         )
     first, last = shape[:2], shape[-2:]
     if len(shape) == 3 and len(set(shape)) == 2 and shape[0] != shape[2] and min(shape) >= MIN_SIDE:

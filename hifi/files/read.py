@@ -116,10 +116,8 @@ def _checked(volume: Volume) -> Volume:
     if bad := sum(np.count_nonzero(~np.isfinite(layer)) for layer in data):
         raise InputError(f"{bad:,} of its values are NaN or infinite.")
     if all((layer == data.flat[0]).all() for layer in data):
-        raise InputError(
-            f"it is blank: every value is {abs(data.flat[0]) if np.iscomplexobj(data) else data.flat[0]:g}."
-        )
+        raise InputError(f"it is blank: every value is {np.real_if_close(data.flat[0]):g}.")
     if np.iscomplexobj(data) or (lowest := float(data.min())) >= 0:
         return volume
-    note = f"Values go down to {lowest:g}. They are raised to zero for the scan, and lowered again after."
+    note = f"Values go down to {lowest:g}. They are raised for the scan, and exports undo that."
     return replace(volume, data=data - lowest, offset=lowest, notes=(*volume.notes, note))

@@ -80,7 +80,8 @@ def _interpret(stored: StoredCube, options: CubeOptions) -> Scene:
     values, notes = stored.values, []
     if values.ndim != 3 or np.iscomplexobj(values):
         raise InputError(
-            f"its array is {dimensions(values.shape) or 'one'} {values.dtype}, and not a real 3-D cube."
+            f"its array is {dimensions(values.shape) or 'one'} {values.dtype}, "
+            "and not a real 3-D cube."
         )
     if bad := np.count_nonzero(~np.isfinite(values)):
         raise InputError(f"{bad:,} of its values are NaN or infinite.")
@@ -93,7 +94,8 @@ def _interpret(stored: StoredCube, options: CubeOptions) -> Scene:
     if wavelengths is None:
         if values.shape[-1] != BANDS:
             raise InputError(
-                f"its {values.shape[-1]} bands have no wavelengths. Give them with the wavelengths option."
+                f"its {values.shape[-1]} bands have no wavelengths. "
+                "Give them with the wavelengths option."
             )
         wavelengths = WAVELENGTHS
         notes.append("The file gives no wavelengths. Its 31 bands were taken as 400 to 700 nm.")
@@ -117,7 +119,8 @@ def _band_axis(stored: StoredCube, options: CubeOptions, wavelengths: NDArray[An
     axes = axes or [axis for axis in (0, 2) if 2 * shape[axis] < sorted(shape)[1]]
     if len(axes) != 1:
         raise InputError(
-            f"which axis of {dimensions(shape)} holds the bands is unclear. Set the band axis option."
+            f"which axis of {dimensions(shape)} holds the bands is unclear. "
+            "Set the band axis option."
         )
     return axes[0]
 
@@ -128,7 +131,9 @@ def _resample(
     """Interpolate coarse bands, and average fine ones over each 10 nm."""
     count = values.shape[-1]
     wavelengths = (
-        np.linspace(*wavelengths, count) if len(wavelengths) == 2 else wavelengths.astype(float)
+        np.linspace(wavelengths[0], wavelengths[1], count)
+        if len(wavelengths) == 2
+        else wavelengths.astype(float)
     )
     if len(wavelengths) != count:
         raise InputError(f"it has {count} bands but {len(wavelengths)} wavelengths.")
@@ -166,9 +171,11 @@ def _white(
         and (stored.rgb is not None or peak > np.iinfo(kind).max / 4)
     ):
         notes.append(
-            f"{np.iinfo(kind).max} was taken as a reflectance of 1. If it is not, set the white option."
+            f"{np.iinfo(kind).max} was taken as a reflectance of 1. "
+            "If it is not, set the white option."
         )
         return np.iinfo(kind).max
     raise InputError(
-        f"its values reach {peak:g}, and it does not say which means a reflectance of 1. Set the white option."
+        f"its values reach {peak:g}, and it does not say which means a reflectance of 1. "
+        "Set the white option."
     )

@@ -52,7 +52,8 @@ class Visitor:
             """() => new Promise((done) => {
                 let calm = 0;
                 const look = () => {
-                    calm = document.querySelector("section[aria-busy=true], .uploading") ? 0 : calm + 1;
+                    const busy = document.querySelector("section[aria-busy=true], .uploading");
+                    calm = busy ? 0 : calm + 1;
                     calm > 8 ? done(true) : requestAnimationFrame(look);
                 };
                 look();

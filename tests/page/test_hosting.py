@@ -51,7 +51,10 @@ def send(client, name, content):
 
 def test_the_api(server, tmp_path, slices, photo):
     client = Client(server.url, download_files=tmp_path, verbose=False, analytics_enabled=False)
-    assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/mri", "/spectral"}
+    assert set(client.view_api(print_info=False, return_format="dict")["named_endpoints"]) == {
+        "/mri",
+        "/spectral",
+    }
     np.save(tmp_path / "scan.npy", slices[0])
     files, report = client.predict(
         handle_file(tmp_path / "scan.npy"), acceleration=2, api_name="/mri"
@@ -165,10 +168,11 @@ def test_gpu_jobs_survive_a_fork_and_pickling_after_the_cpu_kernels_have_run(tmp
         from freqlab.page.exports import run_job
 
         torch.set_num_threads(2)
-        for job, source in ((MriJob(device="cpu"), "scan.npy"), (SpectralJob(device="cpu"), "photo.npy")):
+        for kind, source in ((MriJob, "scan.npy"), (SpectralJob, "photo.npy")):
+            job = kind(device="cpu")
             run_job(job, Path(source), Path("parent.npy"))
             with multiprocessing.get_context("fork").Pool(1) as pool:
-                assert pool.apply_async(run_job, (job, Path(source), Path("child.npy"))).get(120)["outputs"]
+                pool.apply_async(run_job, (job, Path(source), Path("child.npy"))).get(120)
                 assert "no such file" in pool.apply(run_job, (job, Path("none.npy"), Path("x.npy")))
             np.testing.assert_allclose(np.load("child.npy"), np.load("parent.npy"), atol=1e-4)
     """
@@ -184,7 +188,7 @@ def test_on_zerogpu_only_large_exports_ask_for_the_gpu(tmp_path, head):
         import os, sys, types
         asked = []
         def GPU(duration):
-            return lambda work: lambda job, source, output: asked.append(source.name) or work(job, source, output)
+            return lambda work: lambda *given: asked.append(given[1].name) or work(*given)
         sys.modules["spaces"] = types.SimpleNamespace(GPU=GPU)
         os.environ |= {"SPACES_ZERO_GPU": "true", "GRADIO_TEMP_DIR": os.getcwd()}
         from freqlab.page import exports, served

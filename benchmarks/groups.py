@@ -1,0 +1,31 @@
+"""The groups of rows, by name."""
+
+from collections.abc import Callable, Iterator
+
+from benchmarks import gpu, interfaces, library
+from benchmarks.timing import Row
+
+
+def _by_name(*groups: Callable[[], Iterator[Row]]) -> dict[str, Callable[[], Iterator[Row]]]:
+    return {group.__name__: group for group in groups}
+
+
+CPU_GROUPS = _by_name(
+    library.scan,
+    library.hifi_mamba,
+    library.m3sr_shipped,
+    library.hifi_paper,
+    library.m3sr_paper,
+    library.hifi_growth,
+    library.m3sr_growth,
+    interfaces.page,
+    interfaces.launch,
+    interfaces.command_line,
+    interfaces.api,
+    interfaces.training,
+)
+GPU_GROUPS = _by_name(gpu.gpu_scan, gpu.gpu_networks)
+
+
+def measure(name: str) -> list[Row]:
+    return list((CPU_GROUPS | GPU_GROUPS)[name]())

@@ -1,0 +1,228 @@
+"""The page, the command line and the HTTP API, each as a user meets it."""
+
+import json
+import os
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from skimage.io import imsave
+
+import m3sr
+from benchmarks import inputs, library
+from benchmarks.timing import Row, median_seconds, peak_bytes
+
+_FREQLAB = [sys.executable, "-m", "freqlab"]
+_BARE = [
+    sys.executable,
+    "-c",
+    "import torch, gradio as gr\nwith gr.Blocks(analytics_enabled=False) as b: gr.HTML('1 dB')\nb.launch()",
+]
+_RESULT = "[data-viewer=mri] [data-panel=hifi-mamba]:not(.stale) .caption"
+
+# Milliseconds from changing a control until `shown` has new, current text and a frame is drawn.
+_RESPONSE = """([name, value, shown]) => new Promise((done) => {
+    const control = document.querySelector(`[name=${name}]`);
+    const text = () => document.querySelector(shown)?.textContent;
+    const [before, started] = [text(), performance.now()];
+    control.value = value;
+    control.dispatchEvent(new Event("input"));
+    const look = () => (text() && text() !== before ? done(performance.now() - started) : requestAnimationFrame(look));
+    requestAnimationFrame(look);
+})"""
+
+
+@contextmanager
+def _serving(command: list[str], **environment: str) -> Iterator[tuple[str, int]]:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    environment = (
+        os.environ | {"GRADIO_SERVER_PORT": str(port), "FREQLAB_DEVICE": "cpu"} | environment
+    )
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.02)
+            yield f"http://127.0.0.1:{port}", process.pid
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def _browser() -> Iterator[Any]:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def launch() -> Iterator[Row]:
+    def until_first_result(command: list[str], shown: str, **environment: str) -> float:
+        with browser.new_page() as tab:
+            started = time.perf_counter()
+            with _serving(command, **environment) as (url, _):
+                tab.goto(url)
+                tab.wait_for_function(
+                    "(x) => document.querySelector(x)?.textContent.includes('dB')",
+                    arg=shown,
+                    timeout=120_000,
+                )
+                return time.perf_counter() - started
+
+    with _browser() as browser, TemporaryDirectory() as empty:
+        first = until_first_result(_FREQLAB, _RESULT, NUMBA_CACHE_DIR=empty)
+        later = statistics.median(
+            until_first_result(_FREQLAB, _RESULT, NUMBA_CACHE_DIR=empty) for _ in range(3)
+        )
+        bare = statistics.median(until_first_result(_BARE, ".html-container") for _ in range(3))
+    yield Row("Launch to first result", later, "bare Gradio and torch, + 3 s", bare + 3, 1)
+    yield Row("The very first launch", first, "bare Gradio and torch, + 15 s", bare + 15, 1)
+
+
+def page() -> Iterator[Row]:
+    def response(name: str, values: Any, shown: str) -> float:
+        times = []
+        for value in values:
+            tab.wait_for_timeout(600)
+            times.append(tab.evaluate(_RESPONSE, [name, value, shown]))
+        return statistics.median(times) / 1000
+
+    scan = inputs.scan(256, 256)
+    network = median_seconds(lambda: library.mri(*scan), 15)
+    with _serving(_FREQLAB) as (url, server), _browser() as browser:
+        tab = browser.new_page(viewport={"width": 1366, "height": 768})
+        tab.goto(url)
+        tab.wait_for_selector(f"{_RESULT}:has-text('dB')")
+        slider = response("acceleration", range(5, 16), _RESULT)
+        yield Row(
+            "Page: slider to new picture",
+            slider,
+            "twice the network",
+            2 * network,
+            1,
+            peak_bytes(server),
+        )
+        tab.get_by_role("tab", name="Spectral").click()
+        tab.wait_for_selector("[data-panel=estimate] .caption:has-text('ms')")
+        changes = [
+            ("band", "band", range(410, 700, 30), "[data-panel=estimate] .title"),
+            (
+                "window",
+                "spectral_view",
+                [json.dumps({"windows": {"reflectance": [0, n / 10]}}) for n in range(2, 10)],
+                "[data-panel=estimate] .high",
+            ),
+            ("pin", "pins", [f"{n}.90.1.1" for n in range(20, 400, 40)], "#pins"),
+        ]
+        for label, name, values, shown in changes:
+            yield Row(
+                f"Page: changing the {label}",
+                response(name, values, shown),
+                "no visible wait",
+                0.05,
+                1,
+            )
+
+
+@contextmanager
+def _files() -> Iterator[Path]:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        np.save(folder / "slice.npy", inputs.head(256, 256))
+        np.save(folder / "volume.npy", [np.roll(inputs.head(256, 256), n) for n in range(200)])
+        imsave(folder / "photo.png", inputs.photo(482, 512))
+        imsave(folder / "large.jpg", inputs.photo(3000, 4000))
+        yield folder
+
+
+def _command(*arguments: Any) -> tuple[float, int | None, str]:
+    """Seconds, peak memory and output."""
+    started, peak = time.perf_counter(), None
+    with subprocess.Popen(
+        [*_FREQLAB, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as process:
+        while process.poll() is None:
+            peak = peak_bytes(process.pid) or peak
+            time.sleep(0.02)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        return time.perf_counter() - started, peak, process.communicate()[0]
+
+
+def command_line() -> Iterator[Row]:
+    scan = inputs.scan(256, 256)
+    network = median_seconds(lambda: library.mri(*scan))
+    torch_alone = median_seconds(
+        lambda: subprocess.run([sys.executable, "-c", "import torch"]), 3, 1
+    )
+    yield Row("Command: --help", _command("--help")[0], "half a second", 0.5, 1)
+    with _files() as folder:
+        for work, problem, name, baseline, reference in (
+            ("one 256×256 slice", "mri", "slice.npy", "importing torch", torch_alone),
+            ("200 such slices", "mri", "volume.npy", "200 times the network", 200 * network),
+            ("a 482×512 photo", "spectral", "photo.png", "importing torch", torch_alone),
+            ("a 12-megapixel photo", "spectral", "large.jpg", "", None),
+        ):
+            seconds, peak, _ = _command(
+                problem, folder / name, "-o", folder / "out.npy", "--device", "cpu"
+            )
+            yield Row(f"Command: {work}", seconds, baseline, reference, None, peak)
+
+
+def api() -> Iterator[Row]:
+    from gradio_client import Client, handle_file
+
+    scan, photo = inputs.scan(256, 256), inputs.photo(482, 512)
+    direct = (
+        median_seconds(lambda: library.mri(*scan)),
+        median_seconds(lambda: library.spectral(photo)),
+    )
+    with _files() as folder, _serving(_FREQLAB) as (url, server):
+        client = Client(url, verbose=False, download_files=folder, analytics_enabled=False)
+        for (endpoint, name), reference in zip(
+            (("/mri", "slice.npy"), ("/spectral", "photo.png")), direct, strict=True
+        ):
+            seconds = median_seconds(
+                partial(client.predict, handle_file(folder / name), api_name=endpoint)
+            )
+            yield Row(
+                f"HTTP API: {endpoint}, usual size",
+                seconds,
+                "the Python call",
+                reference,
+                None,
+                peak_bytes(server),
+            )
+
+
+def training() -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        for problem, example in (
+            ("mri", inputs.head(256, 256)),
+            ("spectral", m3sr.reconstruct(inputs.photo(256, 256))),
+        ):
+            (data := Path(folder, problem)).mkdir()
+            for name in "ab":
+                np.save(data / name, example)
+            _, peak, output = _command(
+                "train", problem, data, "-o", f"{data}.net", "--steps", "100", "--json"
+            )
+            record = json.loads(output)
+            yield Row(
+                f"Training step, shipped {problem} ({record['device']})",
+                record["seconds"] / record["steps"],
+                peak_bytes=peak,
+            )

@@ -1,0 +1,130 @@
+"""The Python interface, on the CPU. Our own work goes first, so that the peak memory is ours."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+import hifi
+import m3sr
+from benchmarks import inputs
+from benchmarks.timing import Row, matmul_seconds, median_seconds, peak_bytes
+from freqcore import selective_scan
+from hifi.config import PRESETS as MRI_PRESETS
+from hifi.network import HiFiMamba
+from m3sr.config import PRESETS as SPECTRAL_PRESETS
+from m3sr.network import M3SR
+
+mri = partial(hifi.reconstruct, device="cpu")
+spectral = partial(m3sr.reconstruct, device="cpu")
+
+
+def scan_seconds(
+    function: Callable[..., torch.Tensor], arguments: list[torch.Tensor], repeats: int
+) -> tuple[float, float]:
+    """Forward alone, and forward with backward."""
+    forward = median_seconds(torch.no_grad()(lambda: function(*arguments)), repeats)
+    return forward, median_seconds(
+        lambda: torch.autograd.grad(function(*arguments), arguments, arguments[0]), repeats
+    )
+
+
+def scan() -> Iterator[Row]:
+    from mambapy.mamba import MambaBlock
+
+    arguments = inputs.scan_arguments(16384)
+    ours, peak = scan_seconds(selective_scan, arguments, 31), peak_bytes()
+    theirs = scan_seconds(partial(MambaBlock.selective_scan, None), arguments, 5)
+    yield Row("Scan (1, 16384, 128), state 16", ours[0], "mambapy", theirs[0], 100, peak)
+    yield Row("The same, with backward", ours[1], "mambapy", theirs[1], 60, peak)
+
+
+def hifi_mamba() -> Iterator[Row]:
+    kspace, mask = inputs.scan(256, 256)
+    ours = {
+        method: median_seconds(partial(mri, kspace, mask, method=method), 15)
+        for method in hifi.METHODS[:2]
+    }
+    peak = peak_bytes()
+    from sigpy.mri.app import TotalVariationRecon
+
+    def sigpy() -> Any:
+        return TotalVariationRecon(
+            kspace[None], np.ones_like(kspace)[None], 0.03, max_iter=200, show_pbar=False
+        ).run()
+
+    theirs = median_seconds(sigpy, 3, 1)
+    psnr = [
+        hifi.psnr(np.abs(x), inputs.head(256, 256))
+        for x in (mri(kspace, mask, method="compressed-sensing"), sigpy())
+    ]
+    name = f"SigPy's TV, 200 iterations ({psnr[1]:.1f} dB)"
+    yield Row("Shipped HiFi-Mamba, 256×256", ours["hifi-mamba"], name, theirs, 8, peak)
+    yield Row(
+        f"Compressed sensing ({psnr[0]:.1f} dB)", ours["compressed-sensing"], name, theirs, 4, peak
+    )
+
+
+def _against_matmul(
+    work: str, run: Callable[[], object], billions: float, repeats: int
+) -> Iterator[Row]:
+    seconds, peak = median_seconds(run, repeats, 1), peak_bytes()
+    yield Row(work, seconds, f"matmul of {billions:g} G", matmul_seconds(billions), 1, peak)
+
+
+def m3sr_shipped() -> Iterator[Row]:
+    return _against_matmul(
+        "Shipped M3SR, 482×512", partial(spectral, inputs.photo(482, 512)), 37, 9
+    )
+
+
+def hifi_paper() -> Iterator[Row]:
+    run = partial(mri, *inputs.scan(256, 256), method=HiFiMamba(MRI_PRESETS["p2"]))
+    return _against_matmul("Paper P2, 256×256", run, 1.5 * 45, 7)
+
+
+def m3sr_paper() -> Iterator[Row]:
+    run = partial(spectral, inputs.photo(482, 512), method=M3SR(SPECTRAL_PRESETS["paper"]))
+    return _against_matmul("Paper M3SR, 482×512", run, 190, 5)
+
+
+def _growth(
+    name: str,
+    work: Callable[[int, int], Callable[[], object]],
+    usual: tuple[int, int],
+    *sizes: tuple[int, int],
+) -> Iterator[Row]:
+    per_pixel = median_seconds(work(*usual)) / (usual[0] * usual[1])
+    for height, width in sizes:
+        seconds = median_seconds(work(height, width), 3, 0)
+        baseline = f"{usual[0]}×{usual[1]}, scaled by pixels"
+        yield Row(
+            f"{name}, {height}×{width}",
+            seconds,
+            baseline,
+            per_pixel * height * width,
+            None,
+            peak_bytes(),
+        )
+
+
+def hifi_growth() -> Iterator[Row]:
+    return _growth(
+        "HiFi-Mamba",
+        lambda *size: partial(mri, *inputs.scan(*size)),
+        (256, 256),
+        (217, 301),
+        (809, 811),
+    )
+
+
+def m3sr_growth() -> Iterator[Row]:
+    return _growth(
+        "M3SR",
+        lambda *size: partial(spectral, inputs.photo(*size)),
+        (482, 512),
+        (1523, 1619),
+        (3000, 4000),
+    )

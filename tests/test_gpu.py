@@ -1,0 +1,192 @@
+"""The GPU path. Without a GPU, Triton's interpreter runs the kernels on small inputs."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import types
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+from recurrences import arguments, assert_agrees, four_recurrences, image_arguments, recurrence
+
+import hifi
+import m3sr
+from freqcore import InputError, directional_scan, selective_scan
+from freqcore.device import pick_device
+from freqlab.cli import main
+from hifi.config import PRESETS
+from hifi.methods import prepare
+from hifi.network import HiFiMamba
+from m3sr.config import Config
+from m3sr.network import M3SR
+
+HAS_GPU = torch.cuda.is_available()
+DEVICE = "cuda" if HAS_GPU else "cpu"
+GPU_BACKENDS = [
+    name for name in ("torch", "triton", "mamba-ssm") if find_spec(name.replace("-", "_"))
+]
+
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+needs_triton = pytest.mark.skipif("triton" not in GPU_BACKENDS, reason="needs Triton")
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    """So that tiny inputs cross every kind of boundary."""
+    from freqcore.scan import triton_scan
+
+    for name, size in (("TILE_TOKENS", 4), ("TILE_ELEMENTS", 32), ("CARRY_TILES", 2)):
+        monkeypatch.setattr(triton_scan, name, size)
+
+
+@needs_triton
+@pytest.mark.parametrize("shape", [(1, 19, 3, 3), (2, 8, 2, 4), (3, 3, 5, 2), (1, 1, 1, 1)])
+def test_triton_matches_the_recurrence(shape, small_tiles):
+    assert_agrees(partial(selective_scan, backend="triton"), recurrence, arguments(*shape), DEVICE)
+
+
+@needs_triton
+@pytest.mark.parametrize(("heads", "size", "rates"), [(1, 3, 1), (2, 1, 8)])
+def test_triton_matches_four_recurrences(heads, size, rates, small_tiles):
+    inputs = image_arguments(1, 2, 3, heads, size, rates)
+    assert_agrees(partial(directional_scan, backend="triton"), four_recurrences, inputs, DEVICE)
+
+
+@needs_triton
+def test_the_kernels_compile_for_an_h100(tmp_path):
+    """The interpreter accepts code that the compiler does not, and the compiler needs no GPU."""
+    script = """
+        import torch, triton
+        from triton.backends.compiler import GPUTarget
+        from triton.compiler import ASTSource
+        from freqcore.scan import triton_kernels, triton_scan
+
+        compiled = set()
+
+        class CompileOnly:
+            def __init__(self, kernel):
+                self.kernel = kernel
+
+            def __getitem__(self, grid):
+                return self.compile
+
+            def compile(self, *tensors, **numbers):
+                # Like the launcher, make a constant of any size that is 1.
+                constants = {k: v for k, v in numbers.items() if k.isupper() or v == 1}
+                kinds = ["*i64" if x.dtype == torch.int64 else "*fp32" for x in tensors]
+                signature = dict(zip(self.kernel.arg_names, kinds))
+                for name in self.kernel.arg_names[len(kinds):]:
+                    signature[name] = "constexpr" if name in constants else "i32"
+                source = ASTSource(self.kernel, signature, constants)
+                assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]
+                compiled.add(self.kernel.__name__)
+
+        for name in ("summarise", "carry", "outputs", "gradients"):
+            setattr(triton_kernels, name, CompileOnly(getattr(triton_kernels, name)))
+        for length, directions, heads in ((256, 1, 128), (256, 4, 4), (4, 1, 128)):
+            token = (2, length, directions)
+            shapes = [(2, length, 128), (*token, heads), (directions, heads, 1)]
+            shapes += [(*token, 16), (*token, 16), (128,)]
+            inputs = [torch.zeros(shape, requires_grad=True) for shape in shapes]
+            order = torch.zeros(directions, length, dtype=torch.int64)
+            triton_scan.scan(*inputs, order).sum().backward()
+        assert len(compiled) == 4
+    """
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], env=environment, check=True)
+
+
+@pytest.mark.skipif("mamba-ssm" in GPU_BACKENDS, reason="the real one is tested instead")
+def test_mamba_ssm_is_given_its_documented_layout(monkeypatch):
+    def selective_scan_fn(u, delta, A, B, C):
+        assert all(x.is_contiguous() for x in (u, delta, A, B, C))
+        assert (delta.shape, A.shape) == (u.shape, (u.shape[1], B.shape[1]))
+        return recurrence(u.mT, delta.mT, A, B.mT, C.mT, 0).mT
+
+    with pytest.raises(InputError, match="needs mamba_ssm"):
+        selective_scan(*arguments(1, 2, 2, 2), backend="mamba-ssm")
+    monkeypatch.setitem(
+        sys.modules,
+        "mamba_ssm.ops.selective_scan_interface",
+        types.SimpleNamespace(selective_scan_fn=selective_scan_fn),
+    )
+    assert_agrees(partial(selective_scan, backend="mamba-ssm"), recurrence, arguments(2, 9, 5, 3))
+    assert_agrees(
+        partial(directional_scan, backend="mamba-ssm"),
+        four_recurrences,
+        image_arguments(2, 3, 4, 2, 3, 1),
+    )
+    del sys.modules["freqcore.scan.mamba_scan"]
+
+
+def test_the_networks_leave_no_tensor_behind_on_the_cpu(head):
+    """PyTorch's meta device refuses to mix with the CPU, as a GPU does."""
+    scan = prepare(hifi.to_kspace(head[:21, :30] + 1), np.arange(30) % 2 == 0)[0].to("meta")
+    for preset in PRESETS.values():
+        assert HiFiMamba(replace(preset, groups=1)).to("meta")(scan).is_meta
+    assert hifi.compressed_sensing.compressed_sensing(scan).is_meta
+    assert M3SR(Config()).to("meta")(torch.empty(1, 21, 30, 3, device="meta")).is_meta
+
+
+def test_running_out_of_memory_is_explained(photo):
+    def greedy(rgb):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(InputError, match="ran out of memory"):
+        m3sr.reconstruct(photo, method=greedy)
+
+
+def test_a_gpu_is_picked_unless_overruled(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert [pick_device(name).type for name in (None, "cpu")] == ["cuda", "cpu"]
+    monkeypatch.setenv("FREQLAB_DEVICE", "cpu")
+    assert pick_device().type == "cpu"
+
+
+@needs_gpu
+@pytest.mark.parametrize("backend", GPU_BACKENDS)
+class TestOnARealGpu:
+    @pytest.mark.parametrize("shape", [(1, 8191, 128, 16), (3, 1001, 31, 5), (20_001, 4, 62, 16)])
+    def test_the_scan(self, backend, shape):
+        assert_agrees(
+            partial(selective_scan, backend=backend), recurrence, arguments(*shape), "cuda"
+        )
+
+    def test_four_directions(self, backend):
+        inputs = image_arguments(2, 37, 45, 2, 31, 1)
+        assert_agrees(partial(directional_scan, backend=backend), four_recurrences, inputs, "cuda")
+
+    def test_both_networks_agree_with_the_cpu(self, backend, head, photo, monkeypatch):
+        monkeypatch.setenv("FREQLAB_GPU_SCAN", backend)
+        scan = (hifi.to_kspace(head), hifi.make_mask("equispaced", head.shape, 4))
+        for reconstruct in (partial(hifi.reconstruct, *scan), partial(m3sr.reconstruct, photo)):
+            np.testing.assert_allclose(
+                reconstruct(device="cuda"), reconstruct(device="cpu"), atol=5e-3
+            )
+
+    @pytest.mark.parametrize("problem", ["mri", "spectral"])
+    def test_training(self, backend, problem, request, tmp_path, monkeypatch):
+        monkeypatch.setenv("FREQLAB_GPU_SCAN", backend)
+        data = str(request.getfixturevalue(f"{problem}_data"))
+        assert (
+            main(
+                [
+                    "train",
+                    problem,
+                    data,
+                    "-o",
+                    str(tmp_path / "x"),
+                    "--steps",
+                    "25",
+                    "--device",
+                    "cuda",
+                ]
+            )
+            == 0
+        )
