@@ -32,7 +32,6 @@ for name in arguments.groups or (GPU_GROUPS if arguments.gpu else CPU_GROUPS):
     print(name, file=sys.stderr)
     with ProcessPoolExecutor(1, get_context("spawn")) as worker:
         rows += worker.submit(measure, name).result()
-print(
-    f"torch {torch.__version__}, {torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}\n"
-)
+capability = torch.backends.cpu.get_cpu_capability()
+print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {capability}\n")
 print(as_text([row.cells() for row in rows]))

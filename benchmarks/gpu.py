@@ -56,7 +56,7 @@ def gpu_scan(device: str = "cuda", lengths: tuple[int, ...] = (25_600, 102_400))
 def gpu_networks(device: str = "cuda") -> Iterator[Row]:
     mri = partial(hifi.reconstruct, *inputs.scan(320, 320), device=device)
     spectral = partial(m3sr.reconstruct, inputs.photo(482, 512), device=device)
-    cases = [
+    cases: list[tuple[str, Any, float]] = [
         ("Shipped HiFi-Mamba, 320×320", mri, 0.003),
         ("Paper P2, 320×320", partial(mri, method=HiFiMamba(PRESETS["p2"]).to(device)), 0.010),
         ("Paper M3SR, 482×512", partial(spectral, method=M3SR(Config()).to(device)), 0.025),

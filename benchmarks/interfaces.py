@@ -26,7 +26,8 @@ _FREQLAB = [sys.executable, "-m", "freqlab"]
 _BARE = [
     sys.executable,
     "-c",
-    "import torch, gradio as gr\nwith gr.Blocks(analytics_enabled=False) as b: gr.HTML('1 dB')\nb.launch()",
+    "import torch, gradio as gr\n"
+    "with gr.Blocks(analytics_enabled=False) as b: gr.HTML('1 dB')\nb.launch()",
 ]
 _RESULT = "[data-viewer=mri] [data-panel=hifi-mamba]:not(.stale) .caption"
 
@@ -37,7 +38,8 @@ _RESPONSE = """([name, value, shown]) => new Promise((done) => {
     const [before, started] = [text(), performance.now()];
     control.value = value;
     control.dispatchEvent(new Event("input"));
-    const look = () => (text() && text() !== before ? done(performance.now() - started) : requestAnimationFrame(look));
+    const changed = () => text() && text() !== before;
+    const look = () => (changed() ? done(performance.now() - started) : requestAnimationFrame(look));
     requestAnimationFrame(look);
 })"""
 

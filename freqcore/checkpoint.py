@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from freqcore.atomic import atomic_path
 from freqcore.bundled import bundled
 from freqcore.errors import InputError
+from freqcore.memory import keep_freed_memory
 
 FORMAT_VERSION = 1
 
@@ -79,6 +80,10 @@ class Network(nn.Module):
     name: ClassVar[str]
     config_type: ClassVar[Callable[..., Any]]
     config: Any
+
+    def __init__(self) -> None:
+        super().__init__()
+        keep_freed_memory()
 
     def to_checkpoint(self, training: list[dict[str, Any]]) -> Checkpoint:
         return Checkpoint(self.name, asdict(self.config), training, self.state_dict())

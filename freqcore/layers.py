@@ -1,13 +1,18 @@
 """Layers for channels-last features, (batch, height, width, channels), as both networks use."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from freqcore.memory import new_large
+
 # Intermediate results by name. A caller passes one in to have a network fill it.
 Trace = dict[str, Tensor]
+
+STRIP_ELEMENTS = 2**20
 
 
 class Conv(nn.Conv2d):
@@ -24,19 +29,71 @@ class Conv(nn.Conv2d):
         return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """F.linear. In float32 on an AMD CPU, oneDNN's convolution does it twice as fast as MKL."""
+    if not x.is_cpu or torch.is_autocast_enabled("cpu"):
+        return F.linear(x, weight, bias)
+    image = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
+    result = F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1)
+    return result.reshape(*x.shape[:-1], -1)
+
+
 class Linear(nn.Linear):
     """A 1×1 convolution."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
 
     def halves(self, input: Tensor) -> tuple[Tensor, Tensor]:
         """The output cut in two. Made apart they are contiguous, and far faster to work on."""
         weights = self.weight.chunk(2)
         biases = (None, None) if self.bias is None else self.bias.chunk(2)
-        return F.linear(input, weights[0], biases[0]), F.linear(input, weights[1], biases[1])
+        return linear(input, weights[0], biases[0]), linear(input, weights[1], biases[1])
 
 
 class GroupNorm(nn.GroupNorm):
-    def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+    """GroupNorm as a scale and a shift, so that it can be applied to a strip at a time."""
+
+    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each group's mean and mean square over the image, as two of (batch, groups)."""
+        groups = x.flatten(1, 2).unflatten(2, (self.num_groups, -1)).float()
+        power = torch.linalg.vector_norm(groups, dim=-1).square()
+        return groups.sum(-1).mean(1) / groups.shape[-1], power.mean(1) / groups.shape[-1]
+
+    def scale_and_shift(self, mean: Tensor, mean_square: Tensor) -> tuple[Tensor, Tensor]:
+        """From `moments` to two of (batch, 1, 1, channels)."""
+        size = self.num_channels // self.num_groups
+        mean, mean_square = (x.float().repeat_interleave(size, 1) for x in (mean, mean_square))
+        scale = self.weight * torch.rsqrt((mean_square - mean**2).clamp(min=0) + self.eps)
+        return scale[:, None, None], (self.bias - mean * scale)[:, None, None]
+
+
+def gelu_(x: Tensor) -> Tensor:
+    """GELU of a temporary, in place unless autograd needs it."""
+    return F.gelu(x) if x.requires_grad else torch.ops.aten.gelu_(x)
+
+
+def in_strips(
+    function: Callable[..., Tensor], *inputs: Tensor, halo: int = 0, channels: int = 0
+) -> Tensor:
+    """function(*inputs), a few rows at a time, so that its temporaries stay in the CPU's cache.
+
+    Each row of the result may depend on `halo` rows to either side, and no more. `channels` is the
+    width of the function's widest temporary. GPUs and training take the image whole.
+    """
+    (batch, height, width), elements = inputs[0].shape[:3], inputs[0][:, 0].numel()
+    rows = max(1, 6 * halo, STRIP_ELEMENTS // max(elements, batch * width * channels))
+    if rows >= height or not inputs[0].is_cpu or torch.is_grad_enabled():
+        return function(*inputs)
+    for top in range(0, height, rows):
+        first = max(0, top - halo)
+        strip = function(*(x[:, first : top + rows + halo] for x in inputs))[:, top - first :][
+            :, :rows
+        ]
+        if top == 0:
+            result = new_large(strip, (batch, height, *strip.shape[2:]))
+        result[:, top : top + rows] = strip
+    return result
 
 
 class ScanParameters(nn.Module):

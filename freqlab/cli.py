@@ -12,9 +12,7 @@ from freqlab import __version__
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     from freqcore import InputError
-    from freqcore.memory import keep_freed_memory
 
-    keep_freed_memory()
     try:
         return import_module(f"freqlab.commands.{arguments.command or 'serve'}").run(arguments)
     except (InputError, OSError) as error:

@@ -5,39 +5,66 @@ Features are (batch, height, width, channels), one token for each patch of the i
 
 import math
 from collections.abc import Collection
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from freqcore import selective_scan
-from freqcore.layers import Conv, GroupNorm, Linear, ScanParameters, Trace, resize
+from freqcore.layers import (
+    Conv,
+    GroupNorm,
+    Linear,
+    ScanParameters,
+    Trace,
+    gelu_,
+    in_strips,
+    resize,
+)
 from freqcore.wavelets import haar_ll
 from hifi.config import Config
 
 
-class CRM(nn.Sequential):
-    """Condition Refinement Module: x + f(x), with f a small convolutional network."""
+class CRM(nn.Module):
+    """Condition Refinement Module: x + f(x), where f widens, filters each channel, and narrows."""
 
-    def __init__(self, config: Config) -> None:
-        stream = config.width // 2
-        hidden = stream * config.crm_expansion
-        if config.dense_crm:
-            super().__init__(Conv(stream, hidden, 3), nn.ReLU(), Linear(hidden, stream))
-        else:
-            super().__init__(
-                Linear(stream, hidden, bias=False),
-                GroupNorm(1, hidden),
-                nn.GELU(),
-                Conv(hidden, hidden, 3, groups=hidden, bias=False),
-                GroupNorm(1, hidden),
-                nn.GELU(),
-                Linear(hidden, stream, bias=False),
-                nn.GELU(),
-            )
+    def __init__(self, stream: int, hidden: int) -> None:
+        super().__init__()
+        self.widen, self.wide_norm = Linear(stream, hidden, bias=False), GroupNorm(1, hidden)
+        self.local = Conv(hidden, hidden, 3, groups=hidden, bias=False)
+        self.local_norm, self.narrow = GroupNorm(1, hidden), Linear(hidden, stream, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        def first_half(x: Tensor) -> Tensor:
+            return self.local(gelu_(torch.addcmul(shift, self.widen(x), scale)))
+
+        def second_half(local: Tensor, x: Tensor) -> Tensor:
+            return x + gelu_(self.narrow(gelu_(torch.addcmul(shift, local, scale))))
+
+        # A linear layer's moments follow from its input's, so its wide output is never stored.
+        tokens, weight = x.flatten(1, 2), self.widen.weight
+        gram = tokens.mT @ tokens / tokens.shape[1]
+        moments = (tokens.mean(1) @ weight.T, (weight @ gram * weight).sum(-1))
+        scale, shift = self.wide_norm.scale_and_shift(*(m.mean(1, keepdim=True) for m in moments))
+        local = in_strips(first_half, x, halo=1, channels=len(weight))
+        scale, shift = self.local_norm.scale_and_shift(*self.local_norm.moments(local))
+        return in_strips(second_half, local, x)
+
+
+class DenseCRM(nn.Sequential):
+    """The shipped CRM. One full 3×3 convolution learns more in a CPU's second than the paper's."""
+
+    def __init__(self, stream: int, hidden: int) -> None:
+        super().__init__(Conv(stream, hidden, 3), nn.ReLU(), Linear(hidden, stream))
 
     def forward(self, input: Tensor) -> Tensor:
-        return input + super().forward(input)
+        widen, _, narrow = self
+
+        def refine(x: Tensor) -> Tensor:
+            return x + narrow(F.relu(widen(x), inplace=not torch.is_grad_enabled()))
+
+        return in_strips(refine, input, halo=1)
 
 
 def w_laplacian(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,9 +154,10 @@ class DSFA(nn.Module):
         self.gain = nn.Parameter(torch.ones(width))
         self.bias = nn.Parameter(torch.zeros(width))
 
-    def forward(self, x: Tensor) -> Tensor:
-        summary = F.gelu(self.mix(x.mean((1, 2), keepdim=True)))
-        return x * torch.sigmoid(summary * self.gain + self.bias).to(x.dtype)
+    def forward(self, *streams: Tensor) -> Tensor:
+        """The weights, (batch, 1, 1, width), for the streams laid side by side."""
+        means = torch.cat([x.mean((1, 2), keepdim=True) for x in streams], dim=-1)
+        return torch.sigmoid(F.gelu(self.mix(means)) * self.gain + self.bias).to(means.dtype)
 
 
 class MambaUnit(nn.Module):
@@ -138,10 +166,13 @@ class MambaUnit(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.split = config.split
-        self.before_split = CRM(config)
-        self.to_guide, self.to_high = (CRM(config) if config.crm else nn.Identity() for _ in "12")
+        stream = config.width // 2
+        crm = partial(DenseCRM if config.dense_crm else CRM, stream, stream * config.crm_expansion)
+        self.before_split = crm()
+        self.to_guide = crm() if config.crm else nn.Identity()
+        self.to_high = crm() if config.crm else nn.Identity()
         self.mamba = HiFiMambaBlock(config)
-        self.dsfa = DSFA(config.width) if config.dsfa else nn.Identity()
+        self.dsfa = DSFA(config.width) if config.dsfa else None
         self.mix = Linear(config.width, config.width) if config.mix else nn.Identity()
 
     def forward(self, features: Tensor, silence: Collection[str] = ()) -> tuple[Tensor, Trace]:
@@ -153,9 +184,10 @@ class MambaUnit(nn.Module):
         guide = self.to_guide(high)
         scanned, delta = self.mamba(low, None if "guidance" in silence else guide)
         streams = {"low": scanned, "high": self.to_high(guide)}
-        fused = self.dsfa(
-            torch.cat([0 * x if name in silence else x for name, x in streams.items()], -1)
+        heard = [0 * x if name in silence else x for name, x in streams.items()]
+        weights = 1 if self.dsfa is None else self.dsfa(*heard)
+        output = in_strips(
+            lambda x, *both: x + self.mix(torch.cat(both, -1) * weights), features, *heard
         )
-        output = features + self.mix(fused)
         inside = {"input": features, "low": low, "high": high, "guidance": guide, "delta": delta}
         return output, inside | {"scanned": scanned, "refined": streams["high"], "output": output}

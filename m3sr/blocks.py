@@ -5,18 +5,27 @@ Features are (batch, height, width, channels).
 
 import math
 from collections.abc import Collection
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from freqcore import directional_scan, haar, inverse_haar, selective_scan
-from freqcore.layers import Conv, GroupNorm, Linear, ScanParameters, Trace, initial_step_bias
+from freqcore.layers import (
+    Conv,
+    GroupNorm,
+    Linear,
+    ScanParameters,
+    Trace,
+    in_strips,
+    initial_step_bias,
+    linear,
+)
 from m3sr.config import Config
 
 _DIRECTIONS = 4
 _CAUSAL_KERNEL = 4
-_CPU_BLOCK_ELEMENTS = 2**18  # Few enough that the spectral Mamba's temporaries stay in cache.
 
 
 class SS2D(nn.Module):
@@ -31,9 +40,16 @@ class SS2D(nn.Module):
         self.skip = nn.Parameter(torch.ones(_DIRECTIONS, inner))
 
     def forward(self, x: Tensor) -> Tensor:
-        step, B, C = self.select(x).unflatten(-1, (_DIRECTIONS, -1)).split(self.sizes, dim=-1)
+        # Three products cost less than one whose parts must then be copied apart.
+        weights = self.select.weight.unflatten(0, (_DIRECTIONS, -1)).split(self.sizes, dim=1)
+        step, B, C = (in_strips(partial(_project, weight), x) for weight in weights)
         delta = F.softplus(step + self.step_bias)
         return directional_scan(x, delta, -self.log_rate.exp(), B, C, self.skip.sum(0))
+
+
+def _project(weight: Tensor, x: Tensor) -> Tensor:
+    """(directions, outputs, inner) and (..., inner) to (..., directions, outputs)."""
+    return linear(x, weight.flatten(0, 1), None).unflatten(-1, weight.shape[:2])
 
 
 class VSS(nn.Sequential):
@@ -52,7 +68,11 @@ class VSS(nn.Sequential):
         )
 
     def forward(self, input: Tensor) -> Tensor:
-        return input + super().forward(input)
+        norm, widen, local, activate, scan, inner_norm, narrow = self
+        x = in_strips(
+            lambda x: activate(local(widen(norm(x)))), input, halo=1, channels=widen.out_features
+        )
+        return in_strips(lambda y, x: x + narrow(inner_norm(y)), scan(x), input)
 
 
 class SpatialBranch(nn.Module):
@@ -72,10 +92,12 @@ class FrequencyBranch(nn.Module):
         self.vss = VSS(4 * width, config)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
-        before = haar(x)
+        # Strips are taken of pairs of rows. The network pads its input, so the height is even.
+        before = in_strips(lambda pairs: haar(pairs.flatten(1, 2)), x.unflatten(1, (-1, 2)))
         after = self.vss(before.flatten(3)).view(before.shape)
         inside = {"subbands_before": before, "subbands_after": after}
-        return inverse_haar(after, (x.shape[1], x.shape[2])), inside
+        restored = in_strips(lambda rows: inverse_haar(rows).unflatten(1, (-1, 2)), after)
+        return restored.flatten(1, 2), inside
 
 
 class Mamba(nn.Module):
@@ -112,11 +134,17 @@ class SpectralBranch(nn.Module):
         self.narrow = Linear(config.groups * width, width)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
-        wide = self.widen(x)
-        pixels = wide.reshape(-1, self.norm.num_groups, x.shape[-1])
-        block = _CPU_BLOCK_ELEMENTS // wide.shape[-1] if x.is_cpu else len(pixels)
-        scanned = torch.cat([self.mamba(part) for part in pixels.split(block)]).view(wide.shape)
-        return self.narrow(wide + F.silu(self.norm(scanned))), {}
+        def scan(x: Tensor) -> Tensor:
+            wide = self.widen(x)
+            return self.mamba(wide.reshape(-1, self.norm.num_groups, x.shape[-1])).view(wide.shape)
+
+        def merge(scanned: Tensor, x: Tensor) -> Tensor:
+            # Widening again is cheaper than having stored the result.
+            return self.narrow(self.widen(x) + F.silu(torch.addcmul(shift, scanned, scale)))
+
+        scanned = in_strips(scan, x, channels=2 * self.widen.out_features)
+        scale, shift = self.norm.scale_and_shift(*self.norm.moments(scanned))
+        return in_strips(merge, scanned, x), {}
 
 
 _BRANCHES = {"spatial": SpatialBranch, "frequency": FrequencyBranch, "spectral": SpectralBranch}
@@ -133,10 +161,17 @@ class MPF(nn.Module):
         self.logits = nn.Parameter(torch.zeros(len(self.branches)))
 
     def forward(self, x: Tensor, silence: Collection[str] = ()) -> tuple[Tensor, Trace]:
-        fused, inside = x, {"input": x, "weights": self.logits.softmax(0)}
+        inside, heard = {"input": x, "weights": self.logits.softmax(0)}, {}
         for (name, branch), weight in zip(self.branches.items(), inside["weights"], strict=True):
             inside[name], details = branch(x)
             inside |= details
             if name not in silence:
-                fused = torch.addcmul(fused, weight, inside[name])
+                heard[name] = weight
+
+        def fuse(x: Tensor, *outputs: Tensor) -> Tensor:
+            for weight, output in zip(heard.values(), outputs, strict=True):
+                x = torch.addcmul(x, weight, output)
+            return x
+
+        fused = in_strips(fuse, x, *(inside[name] for name in heard))
         return fused, inside | {"output": fused}

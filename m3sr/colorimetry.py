@@ -4,6 +4,7 @@ Reflectance × D65 × the CIE 1964 10° observer, balanced so that a perfect whi
 linear channel. That is how CAVE's own RGB pictures relate to its cubes.
 """
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +92,8 @@ def _newton_step(spectra: Tensor, linear: Tensor, camera: Tensor) -> Tensor:
     jacobian = (camera[:, :, None] * camera[:, None]).flatten(1).T @ spectra.T  # (9, pixels)
     size = jacobian[0] + jacobian[4] + jacobian[8]
     tint = _solve_symmetric(jacobian / size, _colour_error(spectra, linear, camera) / size)
-    return spectra * (tint.T @ camera.T).clamp(-3, 1.5).exp()
+    # exp2 is four times faster than exp on some CPUs.
+    return spectra * (tint.T @ (camera.T / math.log(2))).clamp(-4.33, 2.16).exp2()
 
 
 def _solve_symmetric(matrix: Tensor, vector: Tensor) -> Tensor:

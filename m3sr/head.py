@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from freqcore.layers import Linear, resize
+from freqcore.memory import new_large
 from m3sr.colorimetry import BANDS, decode_srgb, match_colour
 
 COLOUR_FEATURES = 8
@@ -45,7 +46,7 @@ class PixelHead(nn.Module):
         if context is not None:
             context = resize(context.float(), (context.shape[1], width))
         block = max(1, (_CPU_BLOCK_PIXELS if rgb.is_cpu else _GPU_BLOCK_PIXELS) // width)
-        cube = rgb.new_empty(batch, height, width, BANDS)
+        cube = new_large(rgb, (batch, height, width, BANDS))
         for top in range(0, height, block):
             bottom, surroundings = min(top + block, height), []
             if context is not None and self.local is not None:

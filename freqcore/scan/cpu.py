@@ -1,9 +1,7 @@
 """Runs the Numba kernels on tensors: lays out the arguments, shares the work, joins autograd."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,12 +9,15 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from freqcore.memory import new_large
 from freqcore.scan import kernels
 from freqcore.scan.simd import LANES
+from freqcore.scan.threads import run_together
 
 Range = tuple[int, int]
 
 _VECTOR_STEPS_PER_THREAD = 50_000  # Below this, waking a thread costs more than it saves.
+_BLOCKS_PER_THREAD = 2  # With fewer, threads fight over neighbouring cache lines.
 
 
 def scan(
@@ -42,7 +43,7 @@ class _Scan(torch.autograd.Function):
         chunk = max(32, directions * states)
         joins = (length - 1) // chunk if for_backward else 0
         saved = u.new_empty(batch, directions, joins, *A.shape[1:])
-        y = torch.empty_like(u)
+        y = new_large(u, u.shape)
         ctx.save_for_backward(*inputs)
         ctx.layout = (rates, chunk, saved)
         ctx.shares = _share(B.shape, blocks)
@@ -98,29 +99,15 @@ def _share(shape: torch.Size, blocks: Tensor) -> list[tuple[Range, Range]]:
     threads = max(1, min(torch.get_num_threads(), work // _VECTOR_STEPS_PER_THREAD))
     head_edges = [*(heads.index(head) for head in sorted(set(heads))), len(heads)]
 
-    def cut(edges: range | list[int]) -> list[Range]:
-        parts = min(threads, len(edges) - 1)
+    def cut(edges: range | list[int], parts: int) -> list[Range]:
         return list(pairwise(edges[(len(edges) - 1) * i // parts] for i in range(parts + 1)))
 
-    if batch >= min(threads, len(head_edges) - 1):
-        return [(batch_range, (0, len(heads))) for batch_range in cut(range(batch + 1))]
-    return [((0, batch), block_range) for block_range in cut(head_edges)]
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool per process, since threads do not survive a fork.
-
-    Numba's own `parallel` aborts when two callers enter it at once, or after a fork.
-    """
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="scan")
+    by_heads = min(threads, len(head_edges) - 1, len(heads) // _BLOCKS_PER_THREAD)
+    if batch >= by_heads:
+        return [(part, (0, len(heads))) for part in cut(range(batch + 1), min(threads, batch))]
+    return [((0, batch), part) for part in cut(head_edges, by_heads)]
 
 
 def _run(kernel: Callable[..., None], jobs: list[tuple[Any, ...]]) -> None:
-    first, *rest = (
-        [x.detach().numpy() if isinstance(x, Tensor) else x for x in job] for job in jobs
-    )
-    futures = [_pool(os.getpid()).submit(kernel, *job) for job in rest]
-    kernel(*first)
-    for future in futures:
-        future.result()
+    arrays = ([x.detach().numpy() if isinstance(x, Tensor) else x for x in job] for job in jobs)
+    run_together([partial(kernel, *job) for job in arrays])

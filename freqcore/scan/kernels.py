@@ -15,9 +15,11 @@ from typing import Any
 from numba import njit
 from numpy.typing import NDArray
 
-from freqcore.scan.simd import LANES, broadcast, exp, load, store, total, zeros
+from freqcore.scan.simd import LANES, broadcast, exp, load, prefetch, store, total, zeros
 
 Array = NDArray[Any]
+
+_AHEAD = 8  # Tokens. The CPU cannot foresee a scan down the columns, so it is told.
 
 
 @njit(nogil=True, cache=True)
@@ -42,11 +44,16 @@ def forward(
                             store(saved, (b, k, start // chunk - 1, j, n, 0), h, LANES)
 
                 for i in range(start, min(start + chunk, length)):
-                    t = order[k, i]
+                    t, soon = order[k, i], order[k, min(i + _AHEAD, length - 1)]
+                    prefetch(B, (b, soon, k, 0))
+                    prefetch(C, (b, soon, k, 0))
                     exponentials = rates if i else 0  # The first token has no past to decay.
                     for j in range(*block_range):
                         channel, count, head = blocks[j, 0], blocks[j, 1], blocks[j, 2]
                         at, step_at = (b, t, channel), (b, t, k, head)
+                        prefetch(u, (b, soon, channel + count - 1))
+                        prefetch(y, (b, soon, channel + count - 1))
+                        prefetch(delta, (b, soon, k, head))
                         x = load(u, at, count)
                         step = (
                             broadcast(delta, step_at) if per_head else load(delta, step_at, count)
@@ -102,6 +109,12 @@ def backward(
                         step = (
                             broadcast(delta, step_at) if per_head else load(delta, step_at, count)
                         )
+                        prefetch(dy, at)
+                        prefetch(du, at)
+                        prefetch(ddelta, step_at)
+                        earlier = order[k, max(start + i - chunk, 0)]
+                        prefetch(u, (b, earlier, channel))
+                        prefetch(delta, (b, earlier, k, head))
                         drive, decay = step * load(u, at, count), zeros()
                         for n in range(states):
                             if start + i and n < rates:

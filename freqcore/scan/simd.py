@@ -119,6 +119,17 @@ def store(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start bringing array[index] into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = _element(context, builder, signature, values)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))
+
+    return types.void(array, index), emit
+
+
+@intrinsic
 def total(typing: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 

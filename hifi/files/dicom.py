@@ -20,19 +20,23 @@ def is_dicom(path: Path) -> bool:
 
 def series_of(path: Path) -> str:
     """What tells one series from another. An unreadable file is a series of its own."""
-    from pydicom import dcmread
+    from pydicom import config, dcmread
 
     try:
-        return str(
-            dcmread(
-                path, specific_tags=["SeriesInstanceUID"], stop_before_pixels=True
-            ).SeriesInstanceUID
-        )
+        with config.disable_value_validation():
+            return str(dcmread(path, stop_before_pixels=True).SeriesInstanceUID)
     except Exception:
         return str(path)
 
 
 def read_dicom(paths: Sequence[Path]) -> Volume:
+    from pydicom.config import disable_value_validation
+
+    with disable_value_validation():  # Its warnings quote the values that it objects to.
+        return _read_frames(paths)
+
+
+def _read_frames(paths: Sequence[Path]) -> Volume:
     from pydicom import dcmread
     from pydicom.pixels import pixel_array
 
