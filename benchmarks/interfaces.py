@@ -39,7 +39,7 @@ _RESPONSE = """([name, value, shown]) => new Promise((done) => {
     control.value = value;
     control.dispatchEvent(new Event("input"));
     const changed = () => text() && text() !== before;
-    const look = () => (changed() ? done(performance.now() - started) : requestAnimationFrame(look));
+    const look = () => changed() ? done(performance.now() - started) : requestAnimationFrame(look);
     requestAnimationFrame(look);
 })"""
 

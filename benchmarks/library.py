@@ -43,11 +43,6 @@ def scan() -> Iterator[Row]:
 
 def hifi_mamba() -> Iterator[Row]:
     kspace, mask = inputs.scan(256, 256)
-    ours = {
-        method: median_seconds(partial(mri, kspace, mask, method=method), 15)
-        for method in hifi.METHODS[:2]
-    }
-    peak = peak_bytes()
     from sigpy.mri.app import TotalVariationRecon
 
     def sigpy() -> Any:
@@ -55,7 +50,13 @@ def hifi_mamba() -> Iterator[Row]:
             kspace[None], np.ones_like(kspace)[None], 0.03, max_iter=200, show_pbar=False
         ).run()
 
-    theirs = median_seconds(sigpy, 3, 1)
+    # SigPy goes first here: loading a network tunes the allocator, which its users do not get.
+    theirs = median_seconds(sigpy, 5, 1)
+    ours = {
+        method: median_seconds(partial(mri, kspace, mask, method=method), 15)
+        for method in hifi.METHODS[:2]
+    }
+    peak = peak_bytes()
     psnr = [
         hifi.psnr(np.abs(x), inputs.head(256, 256))
         for x in (mri(kspace, mask, method="compressed-sensing"), sigpy())

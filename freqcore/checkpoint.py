@@ -79,10 +79,10 @@ class Network(nn.Module):
 
     name: ClassVar[str]
     config_type: ClassVar[Callable[..., Any]]
-    config: Any
 
-    def __init__(self) -> None:
+    def __init__(self, config: Any) -> None:
         super().__init__()
+        self.config = config
         keep_freed_memory()
 
     def to_checkpoint(self, training: list[dict[str, Any]]) -> Checkpoint:

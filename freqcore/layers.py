@@ -1,18 +1,13 @@
 """Layers for channels-last features, (batch, height, width, channels), as both networks use."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from freqcore.memory import new_large
-
 # Intermediate results by name. A caller passes one in to have a network fill it.
 Trace = dict[str, Tensor]
-
-STRIP_ELEMENTS = 2**20
 
 
 class Conv(nn.Conv2d):
@@ -71,29 +66,6 @@ class GroupNorm(nn.GroupNorm):
 def gelu_(x: Tensor) -> Tensor:
     """GELU of a temporary, in place unless autograd needs it."""
     return F.gelu(x) if x.requires_grad else torch.ops.aten.gelu_(x)
-
-
-def in_strips(
-    function: Callable[..., Tensor], *inputs: Tensor, halo: int = 0, channels: int = 0
-) -> Tensor:
-    """function(*inputs), a few rows at a time, so that its temporaries stay in the CPU's cache.
-
-    Each row of the result may depend on `halo` rows to either side, and no more. `channels` is the
-    width of the function's widest temporary. GPUs and training take the image whole.
-    """
-    (batch, height, width), elements = inputs[0].shape[:3], inputs[0][:, 0].numel()
-    rows = max(1, 6 * halo, STRIP_ELEMENTS // max(elements, batch * width * channels))
-    if rows >= height or not inputs[0].is_cpu or torch.is_grad_enabled():
-        return function(*inputs)
-    for top in range(0, height, rows):
-        first = max(0, top - halo)
-        strip = function(*(x[:, first : top + rows + halo] for x in inputs))[:, top - first :][
-            :, :rows
-        ]
-        if top == 0:
-            result = new_large(strip, (batch, height, *strip.shape[2:]))
-        result[:, top : top + rows] = strip
-    return result
 
 
 class ScanParameters(nn.Module):

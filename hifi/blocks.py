@@ -19,9 +19,9 @@ from freqcore.layers import (
     ScanParameters,
     Trace,
     gelu_,
-    in_strips,
     resize,
 )
+from freqcore.strips import in_strips
 from freqcore.wavelets import haar_ll
 from hifi.config import Config
 

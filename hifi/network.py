@@ -49,8 +49,7 @@ class HiFiMamba(Network):
     config_type = Config
 
     def __init__(self, config: Config) -> None:
-        super().__init__()
-        self.config = config
+        super().__init__(config)
         groups = range(config.groups)
         self.groups = nn.ModuleList(
             nn.ModuleList(MambaUnit(config) for _ in range(config.units)) for _ in groups

@@ -18,10 +18,10 @@ from freqcore.layers import (
     Linear,
     ScanParameters,
     Trace,
-    in_strips,
     initial_step_bias,
     linear,
 )
+from freqcore.strips import in_strips
 from m3sr.config import Config
 
 _DIRECTIONS = 4
@@ -69,9 +69,8 @@ class VSS(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         norm, widen, local, activate, scan, inner_norm, narrow = self
-        x = in_strips(
-            lambda x: activate(local(widen(norm(x)))), input, halo=1, channels=widen.out_features
-        )
+        inner = len(widen.get_parameter("weight"))
+        x = in_strips(lambda x: activate(local(widen(norm(x)))), input, halo=1, channels=inner)
         return in_strips(lambda y, x: x + narrow(inner_norm(y)), scan(x), input)
 
 

@@ -59,8 +59,7 @@ class M3SR(Network):
     config_type = Config
 
     def __init__(self, config: Config) -> None:
-        super().__init__()
-        self.config = config
+        super().__init__(config)
         if not config.head_width and config.width != BANDS:
             raise ValueError(f"Without a per-pixel head, the width must be {BANDS}.")
         self.head = PixelHead(config.width, config.head_width) if config.head_width else None

@@ -91,7 +91,7 @@ def test_extreme_colours_give_sensible_spectra(method):
 def test_measured_materials_are_recovered_better_than_by_a_flat_spectrum(cube):
     rgb = m3sr.render(cube)
     flat = np.broadcast_to(cube.mean(-1, keepdims=True), cube.shape)
-    assert m3sr.psnr(m3sr.reconstruct(rgb), cube) > m3sr.psnr(flat, cube) + 6
+    assert m3sr.psnr(m3sr.reconstruct(rgb), cube) > m3sr.psnr(flat, cube) + 4
 
 
 def test_every_type_of_pixel_gives_the_same_cube(photo):

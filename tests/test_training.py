@@ -32,9 +32,9 @@ class Line(Network):
     name, config_type = "line", Config
 
     def __init__(self, config):
-        super().__init__()
+        super().__init__(config)
         torch.manual_seed(1)
-        self.config, self.layer = config, torch.nn.Linear(3, 2)
+        self.layer = torch.nn.Linear(3, 2)
 
     def forward(self, x):
         return self.layer(x)

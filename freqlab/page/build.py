@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,6 +20,7 @@ from freqlab.page.examples import SCANS, SCENES
 from freqlab.page.routes import STATIC, compute, routes
 from freqlab.page.sheet import VIEWS, ColourMap
 from freqlab.page.uploads import uploads
+from freqlab.page.workers import in_turn, with_threads
 from m3sr.colorimetry import encode_srgb
 from m3sr.illuminants import ILLUMINANTS
 
@@ -140,8 +142,8 @@ def _markup() -> str:
         spectral_methods=photos.METHOD_LABELS,
         families=FAMILIES,
         lights=ILLUMINANTS,
-        hifi_config=served.hifi_mamba().config,
-        m3sr_config=served.m3sr().config,
+        hifi_config=in_turn(served.hifi_mamba).config,
+        m3sr_config=in_turn(served.m3sr).config,
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper(),
     )
     return markup.get_template("page.html").render(tabs=TABS)
@@ -169,7 +171,7 @@ def _housekeeping() -> None:
     """Have the first picture ready for the first visitor; then delete what has expired."""
     # The first call loads kernels, which is no part of the time that the page reports.
     for settings in ('{"acceleration": 2}', "{}"):
-        compute("mri/network", settings)
+        with_threads(1, partial(compute, "mri/network", settings))
     while True:
         time.sleep(_SWEEP_SECONDS)
         uploads.sweep()

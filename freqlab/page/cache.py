@@ -3,25 +3,15 @@
 import dataclasses
 import threading
 from collections.abc import Callable, Hashable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from cachetools import TTLCache, cached
-
-from freqcore.device import explaining_out_of_memory
 
 LIFETIME_SECONDS = 3600
 
 T = TypeVar("T")
 
-_worker = ThreadPoolExecutor(1, thread_name_prefix="reconstruct")
 _stores: list[tuple[TTLCache[Hashable, Any], threading.Condition]] = []
-
-
-def in_turn(work: Callable[[], T]) -> T:
-    """Run heavy work one piece at a time. Each piece uses every core, and two would thrash."""
-    with explaining_out_of_memory():
-        return _worker.submit(work).result()
 
 
 def remembered(megabytes: int) -> Callable[[Callable[..., T]], Callable[..., T]]:

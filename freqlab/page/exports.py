@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
-import torch
 from gradio.processing_utils import save_file_to_cache
 from gradio.utils import get_upload_folder
 from pydantic import ValidationError
@@ -25,6 +25,7 @@ from freqlab.page.examples import SCANS, SCENES, source_path
 from freqlab.page.photos import SceneSettings
 from freqlab.page.routes import explain
 from freqlab.page.scans import ScanSettings, sampling_of, volume_of
+from freqlab.page.workers import on_every_core, with_threads
 from freqlab.tables import strict, write_csv
 from hifi.acquisition import Sampling
 
@@ -38,12 +39,10 @@ _LOOSE_FILES = 6  # More than this are zipped.
 
 def run_job(job: Job, source: Path, output: Path) -> Report | str:
     """A message comes back as text, since ZeroGPU hides what its worker raises."""
-    if os.getpid() != _SERVER:
-        torch.set_num_threads(
-            1
-        )  # OpenMP's threads do not survive a fork, and waiting on them hangs.
+    work = partial(job, source, output)
     try:
-        return job(source, output)
+        # OpenMP's threads do not survive a fork, and waiting for them would hang.
+        return on_every_core(work) if os.getpid() == _SERVER else with_threads(1, work)
     except InputError as error:
         return str(error)
 

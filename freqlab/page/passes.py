@@ -10,10 +10,11 @@ from torch import Tensor
 
 from freqcore.layers import Trace
 from freqlab.page import served
-from freqlab.page.cache import in_turn, remembered
+from freqlab.page.cache import remembered
 from freqlab.page.panels import Array
 from freqlab.page.photos import SceneSettings, scene_of
 from freqlab.page.scans import ScanSettings, acquisition_of
+from freqlab.page.workers import in_turn
 from hifi.acquisition import Acquisition
 from hifi.measurement import Measurement
 from hifi.methods import prepare

@@ -13,9 +13,10 @@ from skimage.measure import block_reduce
 import m3sr
 from freqlab.cli import numbers
 from freqlab.page import served
-from freqlab.page.cache import in_turn, remembered
+from freqlab.page.cache import remembered
 from freqlab.page.examples import SCENES, source_path
 from freqlab.page.sheet import Settings
+from freqlab.page.workers import in_turn
 from m3sr.files import CubeOptions, read_scene
 from m3sr.scene import Scene
 

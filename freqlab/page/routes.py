@@ -15,6 +15,7 @@ from freqcore.files.limits import MAX_FILE_BYTES, MAX_FILES
 from freqlab.page import inside, learn, mri, spectral  # noqa: F401  (Importing a tab registers its views.)
 from freqlab.page.sheet import VIEWS, Sheet
 from freqlab.page.uploads import uploads
+from freqlab.page.workers import with_threads
 
 STATIC = Path(__file__).with_name("static")
 
@@ -65,7 +66,9 @@ async def _view(request: Request) -> Response:
     if name not in VIEWS or not _fits(request, _SETTINGS_BYTES):
         return Response(status_code=400)
     settings = await request.body()
-    return _reply(await run_in_threadpool(lambda: compute(name, settings).encode()))
+    return _reply(
+        await run_in_threadpool(with_threads, 1, lambda: compute(name, settings).encode())
+    )
 
 
 async def _upload(request: Request) -> Response:

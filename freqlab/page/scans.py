@@ -16,10 +16,11 @@ from skimage.draw import line
 
 from freqcore import InputError
 from freqlab.page import served
-from freqlab.page.cache import in_turn, remembered
+from freqlab.page.cache import remembered
 from freqlab.page.examples import SCANS, source_path
 from freqlab.page.sheet import Scale, Settings
 from freqlab.page.uploads import uploads
+from freqlab.page.workers import in_turn
 from hifi import MASKS, make_mask, reconstruct
 from hifi.acquisition import Acquisition, Sampling, acquire, combine_coils
 from hifi.files import VolumeOptions, read_mask, read_volume

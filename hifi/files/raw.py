@@ -133,11 +133,11 @@ def _interpret(
     if mask is not None:
         mask = fit_mask(mask, data.shape[2:])
     energy = np.abs(data[len(data) // 2]).sum(0)
-    if _centre_energy(np.fft.fftshift(energy)) > 4 * _centre_energy(energy):
+    if uncentred := _centre_energy(np.fft.fftshift(energy)) > 4 * _centre_energy(energy):
         data = np.fft.fftshift(data, axes=(-2, -1))
         mask = None if mask is None else np.fft.fftshift(mask)
         notes.append("Zero frequency was in the corner, and was moved to the centre.")
-    if (ramp := _recentring_ramp(data[len(data) // 2])) is not None:
+    if (ramp := _recentring_ramp(data[len(data) // 2], uncentred)) is not None:
         data = data * ramp
         notes.append("The image was split across its edges, and was moved by half its size.")
     return Volume(
@@ -154,17 +154,24 @@ def _centre_energy(magnitude: NDArray[Any]) -> float:
     return float(crop_centre(magnitude, (len(magnitude) // 8, magnitude.shape[1] // 8)).sum())
 
 
-def _recentring_ramp(kspace: NDArray[Any]) -> NDArray[np.complex64] | None:
-    """The phase, (H, W), that undoes an FFT made without a shift; None if the image is in place."""
-    image = ifft2c(torch.from_numpy(np.ascontiguousarray(kspace))).abs().square().sum(0).numpy()
+def _recentring_ramp(kspace: NDArray[Any], was_uncentred: bool) -> NDArray[np.complex64] | None:
+    """The phase, (H, W), that undoes an FFT made without a shift; None if the image is in place.
+
+    A field of view's edge is dark or is a break in the anatomy, while its middle is neither.
+    Both axes usually go together, so one goes alone only on clear evidence.
+    """
+    image = np.hypot.reduce(ifft2c(torch.from_numpy(np.ascontiguousarray(kspace))).abs().numpy())
+    image = image / (image.mean() or 1)
+
+    def continuity(lines: NDArray[Any], at: int) -> float:
+        before, after = lines[at - 1], lines[at]
+        return float(np.minimum(before, after).mean() / (np.maximum(before, after).mean() + 0.3))
+
+    evidence = [continuity(x, 0) - continuity(x, len(x) - len(x) // 2) for x in (image, image.T)]
+    both = sum(evidence) > (0 if was_uncentred else 0.15)
     ramps = []
-    for profile in (image.sum(1), image.sum(0)):
-        side, band = len(profile), len(profile) // 8
-        edges, middle = (
-            x[side // 2 - band : side // 2 + band].sum()
-            for x in (np.fft.fftshift(profile), profile)
-        )
-        shift = side // 2 if edges > 3 * middle else 0
+    for own, side in zip(evidence, image.shape, strict=True):
+        shift = side // 2 * (own > 0 if abs(own) > 0.4 else both)
         ramps.append(np.exp(-2j * np.pi * shift * (np.arange(side) - side // 2) / side))
     ramp = np.outer(*ramps).astype(np.complex64)
     return None if (ramp == 1).all() else ramp

@@ -164,10 +164,11 @@ def test_gpu_jobs_survive_a_fork_and_pickling_after_the_cpu_kernels_have_run(tmp
         import multiprocessing
         from pathlib import Path
         import numpy as np, torch
+
+        torch.set_num_threads(2)
         from freqlab.jobs import MriJob, SpectralJob
         from freqlab.page.exports import run_job
 
-        torch.set_num_threads(2)
         for kind, source in ((MriJob, "scan.npy"), (SpectralJob, "photo.npy")):
             job = kind(device="cpu")
             run_job(job, Path(source), Path("parent.npy"))
