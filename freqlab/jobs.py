@@ -3,6 +3,7 @@
 Arguments and results are plain values, so that a job can run in a forked GPU worker.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
@@ -13,6 +14,7 @@ import numpy as np
 
 import hifi.files
 import m3sr.files
+from freqcore import InputError
 from freqcore.checkpoint import shipped
 from freqcore.files.record import Record, file_hash
 from freqlab import __version__
@@ -71,10 +73,16 @@ class SpectralJob:
     method: str = "m3sr"
     checkpoint: Path | None = None
     device: str | None = None
+    max_pixels: float = math.inf
 
     def __call__(self, source: Path, output: Path) -> Report:
         started = time.perf_counter()
         scene = m3sr.files.read_scene(source, self.reading)
+        if math.prod(scene.rgb.shape[:2]) > self.max_pixels:
+            raise InputError(
+                f"This server exports up to {self.max_pixels / 1e6:g} megapixels. "
+                "For a larger photo, run `freqlab spectral` on your own machine."
+            )
         cube = m3sr.reconstruct(
             scene.rgb, method=self.method, checkpoint=self.checkpoint, device=self.device
         )

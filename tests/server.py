@@ -32,9 +32,10 @@ def running(command, folder, **environment):
         yield Server(found[0], process.pid)
         assert process.poll() is None, log.read_text()
     finally:
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)
         try:
-            process.wait(10)
+            process.wait(30)
         except subprocess.TimeoutExpired:
             process.kill()
     assert "Traceback" not in log.read_text(), log.read_text()
+    assert not list(folder.glob("freqlab-*")), "Visitors' files outlived the server."

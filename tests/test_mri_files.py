@@ -252,3 +252,17 @@ def test_png_and_mask_exports_carry_their_scale_and_settings(tmp_path, slices):
     assert len(record["checkpoint_sha256"]) == 64
     assert json.loads((tmp_path / "out.npy.json").read_text())["mask"] == "radial"
     assert_array_equal(read_mask(tmp_path / "mask.png"), hifi.make_mask("radial", (40, 48), 3))
+
+
+def test_real_four_dimensional_arrays_are_not_taken_for_coils(tmp_path, slices):
+    np.save(tmp_path / "x.npy", np.stack([slices, 2 * slices]))
+    assert_array_equal(images(tmp_path / "x.npy"), [*slices, *(2 * slices)])
+
+
+@pytest.mark.parametrize("acceleration", [1, 2])
+def test_a_blank_slice_does_not_spoil_a_volume_of_kspace(tmp_path, slices, acceleration):
+    mask = hifi.make_mask("equispaced", (40, 48), acceleration)
+    np.save(tmp_path / "x.npy", hifi.to_kspace(slices * [[[1]], [[0]], [[1]]]) * mask)
+    report = MriJob(reading=VolumeOptions(stack="slices"))(tmp_path / "x.npy", tmp_path / "out.npy")
+    assert np.load(tmp_path / "out.npy").any((1, 2)).tolist() == [True, False, True]
+    assert len(report["scores"]) == (2 if acceleration == 1 else 0)

@@ -153,7 +153,7 @@ def test_a_loosely_written_envi_header(tmp_path, cube):
     (cube * 1000).astype("<u2").tofile(tmp_path / "x.raw")
     lines = [
         "ENVI",
-        "; a comment",
+        "; a comment in µm",
         "Samples = 77",
         "lines = 52",
         "bands = 31",

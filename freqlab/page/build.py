@@ -66,23 +66,16 @@ def build() -> gr.Blocks:
     return page.queue(max_size=32)
 
 
-def serve(
-    page: gr.Blocks | None = None,
-    *,
-    host: str | None = None,
-    port: int | None = None,
-    block: bool = True,
-) -> str:
-    """Serve on loopback, unless `host` or $GRADIO_SERVER_NAME says otherwise. Returns the URL."""
+def serve(host: str | None = None, port: int | None = None) -> None:
+    """Serve until interrupted: on loopback, unless `host` or $GRADIO_SERVER_NAME says otherwise."""
     threading.Thread(target=_housekeeping, daemon=True).start()
-    page = page or build()
     theme = gr.themes.Base(
         primary_hue="indigo",
         neutral_hue="slate",
         font=["system-ui", "sans-serif"],
         font_mono=["monospace"],
     )
-    _, url, _ = page.launch(
+    build().launch(
         server_name=host,
         server_port=port,
         share=False,
@@ -95,9 +88,7 @@ def serve(
         head=_head(),
         favicon_path=STATIC / "icon.svg",
         app_kwargs={"routes": routes()},
-        prevent_thread_lock=not block,
     )
-    return url
 
 
 def _api(listener: dict[str, Any]) -> None:

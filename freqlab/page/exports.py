@@ -34,6 +34,7 @@ Job = MriJob | SpectralJob
 _SERVER = os.getpid()
 _WORTH_A_GPU_BYTES = 10**6
 _GPU_SECONDS = 60
+_EXPORT_PIXELS = 16e6  # A 2 GB cube.
 _LOOSE_FILES = 6  # More than this are zipped.
 
 
@@ -116,6 +117,8 @@ def _export(job: Job, source: Path, format: Any) -> tuple[list[str], Report]:
         output = folder / f"{'reconstruction' if isinstance(job, MriJob) else 'cube'}.{format}"
         if isinstance(job, MriJob):
             job = replace(job, mask_output=folder / "mask.png")
+        else:
+            job = replace(job, max_pixels=_EXPORT_PIXELS)
         large = source.is_dir() or source.stat().st_size >= _WORTH_A_GPU_BYTES
         if large and getattr(job, "slice", None) is None:
             report = run_on_gpu(job, source, output)

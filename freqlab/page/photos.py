@@ -16,7 +16,7 @@ from freqlab.page import served
 from freqlab.page.cache import remembered
 from freqlab.page.examples import SCENES, source_path
 from freqlab.page.sheet import Settings
-from freqlab.page.workers import in_turn
+from freqlab.page.workers import decoding, in_turn
 from m3sr.files import CubeOptions, read_scene
 from m3sr.scene import Scene
 
@@ -55,7 +55,11 @@ def estimate_of(settings: SceneSettings, method: str = "m3sr") -> Estimate:
 
 @remembered(megabytes=150)
 def _preview(path: Path, options: CubeOptions) -> Scene:
-    scene = read_scene(path, options)
+    with decoding:
+        return _shrunk(read_scene(path, options))
+
+
+def _shrunk(scene: Scene) -> Scene:
     height, width = scene.rgb.shape[:2]
     factor = math.ceil(math.sqrt(height * width / PREVIEW_PIXELS))
     if factor == 1:
@@ -71,7 +75,7 @@ def _preview(path: Path, options: CubeOptions) -> Scene:
     rgb = shrink(scene.rgb)
     note = (
         f"This is a preview: {height} × {width} pixels are averaged to "
-        f"{rgb.shape[0]} × {rgb.shape[1]}. Exports are full size."
+        f"{rgb.shape[0]} × {rgb.shape[1]}. Exports are not reduced."
     )
     return Scene(rgb, cube, (*scene.notes, note))
 

@@ -20,7 +20,7 @@ from freqlab.page.cache import remembered
 from freqlab.page.examples import SCANS, source_path
 from freqlab.page.sheet import Scale, Settings
 from freqlab.page.uploads import uploads
-from freqlab.page.workers import in_turn
+from freqlab.page.workers import decoding, in_turn
 from hifi import MASKS, make_mask, reconstruct
 from hifi.acquisition import Acquisition, Sampling, acquire, combine_coils
 from hifi.files import VolumeOptions, read_mask, read_volume
@@ -155,7 +155,8 @@ def run_method(scan: Acquisition, method: str) -> Result:
 
 @remembered(megabytes=500)
 def _read_volume(path: Path, options: VolumeOptions) -> Volume:
-    return read_volume(path, options)
+    with decoding:
+        return read_volume(path, options)
 
 
 @remembered(megabytes=60)

@@ -6,6 +6,7 @@ the cores all of them run at half speed. So one worker does the heavy work, and 
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 from typing import TypeVar
 
 import torch
@@ -13,6 +14,8 @@ import torch
 from freqcore.device import explaining_out_of_memory
 
 T = TypeVar("T")
+
+decoding = Semaphore(2)  # A large file takes a gigabyte or more while it is read.
 
 _CORES = torch.get_num_threads()
 _worker = ThreadPoolExecutor(1, thread_name_prefix="reconstruct")

@@ -10,9 +10,10 @@ from freqcore.files.arrays import ARRAY_SUFFIXES, choose_array, open_arrays
 from freqcore.files.folders import members
 from freqcore.files.limits import reading
 from freqcore.files.pictures import PICTURE_SUFFIXES, read_picture
+from hifi.files.conventions import Domain, Stack
 from hifi.files.dicom import is_dicom, read_dicom
 from hifi.files.nifti import NIFTI_SUFFIXES, read_nifti
-from hifi.files.raw import Domain, Stack, read_arrays, read_cfl
+from hifi.files.raw import read_arrays, read_cfl
 from hifi.files.size import check_size
 from hifi.masks import Mask
 from hifi.volume import Volume

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,10 @@ def read_envi(path: Path) -> StoredCube:
     data_path = next((p for name in names if (p := path.with_name(name)).is_file()), None)
     if header_path is None or data_path is None:
         raise InputError("an ENVI cube needs both its .hdr file and its data file.")
-    header = read_envi_header(str(header_path))
+    with TemporaryDirectory() as folder:
+        # The reader decodes by the locale, and every field that matters here is ASCII.
+        (copy := Path(folder, "x.hdr")).write_text(header_path.read_text("ascii", "ignore"))
+        header = read_envi_header(str(copy))
     axes = _ENVI_AXES[header["interleave"].lower()].split()
     shape = tuple(int(header[axis]) for axis in axes)
     check_values(shape)

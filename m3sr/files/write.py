@@ -61,7 +61,11 @@ def _write_mat(path: Path, cube: Cube, record: str) -> None:
     }
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, (values, kind) in variables.items():
-            file.create_dataset(name, data=values.T).attrs["MATLAB_class"] = np.bytes_(kind)
+            dataset = file.create_dataset(name, values.T.shape, values.dtype)
+            dataset.attrs["MATLAB_class"] = np.bytes_(kind)
+            # A band at a time, or a large cube would be copied whole.
+            for part in range(len(dataset)) if name == "cube" else [...]:
+                dataset[part] = values.T[part]
         file["freqlab"].attrs["MATLAB_int_decode"] = np.int32(2)
     with path.open("r+b") as raw:
         raw.write(b"MATLAB 7.3 MAT-file, written by FreqLab".ljust(116) + bytes(9) + b"\x02IM")
