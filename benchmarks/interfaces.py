@@ -36,11 +36,14 @@ _RESPONSE = """([name, value, shown]) => new Promise((done) => {
     const control = document.querySelector(`[name=${name}]`);
     const text = () => document.querySelector(shown)?.textContent;
     const [before, started] = [text(), performance.now()];
+    const observer = new MutationObserver(() => {
+        if (!text() || text() === before) return;
+        observer.disconnect();
+        requestAnimationFrame(() => done(performance.now() - started));
+    });
+    observer.observe(document.body, { subtree: true, childList: true, attributes: true });
     control.value = value;
     control.dispatchEvent(new Event("input"));
-    const changed = () => text() && text() !== before;
-    const look = () => changed() ? done(performance.now() - started) : requestAnimationFrame(look);
-    requestAnimationFrame(look);
 })"""
 
 

@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -68,16 +70,25 @@ def test_is_right_on_a_cpu_without_wide_vectors(tmp_path):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_keeps_no_state_per_token_for_the_backward_pass(backend, monkeypatch):
-    monkeypatch.setattr(reference, "CHUNK_ELEMENTS", 2**17)
-    inputs = [x.requires_grad_() for x in arguments(1, 2048, 64, 64)]
-    with torch.profiler.profile(profile_memory=True) as profile:
-        selective_scan(*inputs, backend=backend).sum().backward()
-    live = peak = 0
-    for event in sorted(profile.events(), key=lambda event: event.time_range.start):
-        live += event.self_cpu_memory_usage
-        peak = max(peak, live)
-    assert inputs[0].nbytes <= peak < 64 * inputs[0].nbytes / 2
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of peak memory")
+def test_memory_does_not_grow_with_length_times_channels_times_state(backend):
+    script = f"""
+        from benchmarks.timing import peak_bytes
+        from freqcore.scan import reference, selective_scan
+        from tests.recurrences import arguments
+
+        reference.CHUNK_ELEMENTS = 2**17
+        peaks = []
+        for length in (128, 8192):
+            inputs = [x.requires_grad_() for x in arguments(1, length, 64, 64)]
+            selective_scan(*inputs, backend="{backend}").sum().backward()
+            peaks.append(peak_bytes())
+        every_state = 4 * 8192 * 64 * 64
+        assert peaks[1] - peaks[0] < every_state / 2, peaks
+    """
+    eager_to_free = os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"}
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    subprocess.run(command, env=eager_to_free, cwd=Path(__file__).parents[1], check=True)
 
 
 def test_threads_calling_at_once_get_their_own_answers(threads):

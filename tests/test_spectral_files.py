@@ -161,7 +161,8 @@ def test_a_loosely_written_envi_header(tmp_path, cube):
         "interleave = BIP",
     ]
     (tmp_path / "x.raw.hdr").write_text(
-        "\r\n".join([*lines, " wavelength = {", *(f"{nm}," for nm in m3sr.WAVELENGTHS), "}"])
+        "\r\n".join([*lines, " wavelength = {", *(f"{nm}," for nm in m3sr.WAVELENGTHS), "}"]),
+        "latin-1",
     )
     with pytest.raises(InputError, match="white option"):
         read_scene(tmp_path / "x.raw")

@@ -33,7 +33,7 @@ def train(
     *,
     seed: int = 0,
     device: str | None = None,
-    validations: int = 10,
+    validations: int | None = None,
     save_every: float = 60.0,
     earlier_runs: Sequence[dict[str, Any]] = (),
 ) -> None:
@@ -42,6 +42,7 @@ def train(
     Every `save_every` seconds the whole state goes to `output` + ".resume", and the same call
     takes it up from there. With a step budget on the same CPU, the result is the same to the bit.
     """
+    validations = validations or min(10, math.ceil(budget.minutes or 10))
     resume_path = output.with_name(output.name + ".resume")
     with join_workers(pick_device(device)) as workers, explaining_out_of_memory():
         network.to(workers.device).train()

@@ -23,13 +23,15 @@ export class Viewer {
     this.name = root.dataset.viewer;
     this.slots = root.dataset.slots.split(" ").filter(Boolean);
     this.redraw = oncePerFrame(() => this.draw());
+    this.sizes = new ResizeObserver(this.redraw);
     this.grid = make("div", { className: "panels" });
     this.wipeRow = make("div", { className: "wipe", hidden: true });
     this.tools = this.makeTools();
     root.append(this.tools, this.wipeRow, this.grid, make("input", { type: "hidden", name: `${this.name}_view` }));
     for (const id of this.slots) this.grid.append(id === "tools" ? this.tools : this.cell(id).figure);
+    // A closed fold keeps its size, so opening one has to be heard for itself.
+    document.addEventListener("toggle", ({ target }) => target.contains(root) && this.redraw(), true);
     this.wipeRow.append(this.cell(WIPE).figure, this.makeWipeControls());
-    new ResizeObserver(this.redraw).observe(this.grid);
     settings.watch([`${this.name}_view`], () => this.restore(settings.get(`${this.name}_view`)));
   }
 
@@ -45,7 +47,7 @@ export class Viewer {
       figure.hidden = !panel;
       figure.classList.remove("stale");
     }
-    this.draw();
+    this.draw(Object.keys(panels));
   }
 
   panel(id) {
@@ -116,11 +118,13 @@ export class Viewer {
     const figure = make("figure", {}, make("figcaption", {}, parts.title), make("div", { className: "frame" }, canvas, parts.value), bar, parts.caption);
     figure.dataset.panel = id;
     listen(this, id, canvas);
+    this.sizes.observe(canvas);
     this.cells.set(id, { figure, canvas, ramp, bar, ...parts });
     return this.cells.get(id);
   }
 
-  draw() {
+  /** Repaint every panel, or only those named. A change of size brings a full repaint after it. */
+  draw(only) {
     const ids = [...this.cells.keys()].filter((id) => id !== WIPE);
     for (const id of this.slots.length ? [] : ids) this.cells.get(id).figure.hidden = !this.panels.has(id);
     const count = [...this.grid.children].filter((child) => !child.hidden).length;
@@ -129,7 +133,7 @@ export class Viewer {
     this.root.style.setProperty("--aspect", clamp(columns / rows, 0.6, 2.5));
     this.root.classList.toggle("zoomed", this.view.zoom > 1);
     this.updateTools();
-    for (const id of [...ids, WIPE]) if (this.panel(id) && this.cells.get(id).canvas.checkVisibility()) this.drawCell(id);
+    for (const id of [...(only ?? ids), WIPE]) if (this.panel(id) && this.cells.get(id).canvas.checkVisibility()) this.drawCell(id);
   }
 
   describe(id) {
