@@ -36,7 +36,7 @@ export function placement(shape, width, height, { zoom, x, y }) {
   let fit = Math.min(width / shape[1], height / shape[0]);
   if (fit > 1 && fit < 1.1) fit = 1; // A barely enlarged image has visibly uneven pixels.
   const size = { width: shape[1] * fit * zoom, height: shape[0] * fit * zoom };
-  return { left: Math.round(width / 2 - x * size.width), top: Math.round(height / 2 - y * size.height), ...size };
+  return { left: Math.floor(width / 2 - x * size.width + 0.01), top: Math.floor(height / 2 - y * size.height + 0.01), ...size };
 }
 
 export function drawImage(context, canvas, { left, top, width, height }) {

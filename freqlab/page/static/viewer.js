@@ -242,7 +242,7 @@ export class Viewer {
     };
     [this.wipeLeft, this.wipeRight] = ["Left of the wipe", "Right of the wipe"].map((ariaLabel) => make("select", { ariaLabel, onchange: update }));
     this.wipeAt = make("input", { type: "range", min: 0, max: 1, step: 0.005, ariaLabel: "Wipe position", oninput: update });
-    return make("div", { className: "controls" }, this.wipeLeft, this.wipeAt, this.wipeRight);
+    return make("div", { className: "controls" }, this.wipeLeft, this.wipeAt, this.wipeRight, button("×", "Close the wipe", () => this.change({ wipe: null })));
   }
 
   updateTools() {
