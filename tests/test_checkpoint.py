@@ -2,10 +2,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
 
+import hifi
+import m3sr
 from freqcore import InputError
 from freqcore.atomic import atomic_path
 from freqcore.checkpoint import Checkpoint, shipped
@@ -89,3 +92,18 @@ def test_shipped_weights_are_small_and_match_their_card(method, kind):
     assert path.stat().st_size < 10**7
     assert Checkpoint.read(path, kind.name).training[-1]["steps"] > 1000
     assert file_hash(path)[:16] in path.with_name("README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["hifi-published", "hifi-carried", "m3sr"])
+def test_format_1_checkpoints_still_give_what_they_gave(name):
+    """The files are tiny random networks, and their results when the format was released."""
+    folder = Path(__file__).with_name("format1")
+    saved, options = (
+        np.load(folder / "results.npz"),
+        {"checkpoint": folder / f"{name}.safetensors", "device": "cpu"},
+    )
+    if name == "m3sr":
+        result = m3sr.reconstruct(saved["rgb"], **options)
+    else:
+        result = hifi.reconstruct(saved["kspace"], saved["mask"], **options)
+    np.testing.assert_allclose(result, saved[name], atol=1e-3)
