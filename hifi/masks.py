@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 
 from freqcore import InputError
 from freqcore.files.limits import dimensions
@@ -180,6 +179,8 @@ def _radial(centre: Mask, budget: float, seed: int) -> Mask:
 
 def _spiral(centre: Mask, budget: float, seed: int) -> Mask:
     """One arm, a pixel wide, whose turns spread out with the radius."""
+    from scipy.optimize import brentq  # Slow to import, and needed nowhere else.
+
     radius, angle = _polar(centre.shape)
     winding = np.sqrt(radius)
     turns_per_pixel = np.maximum(np.hypot(*np.gradient(winding)), 1e-9)

@@ -39,9 +39,9 @@ def smooth_field(shape: tuple[int, ...], cycles: float, rng: np.random.Generator
         np.exp(2j * np.pi * (f * np.linspace(0, 1, side) + rng.random((waves, 1))))
         for f, side in zip(frequencies, shape, strict=True)
     )
-    return (np.einsum("wy,wx->yx", rows, columns, optimize=True).real * (2 / waves) ** 0.5).astype(
-        np.float32
-    )
+    # Not NumPy's product: its BLAS threads would go on spinning, and halve the network's speed.
+    field = (torch.from_numpy(rows).T @ torch.from_numpy(columns)).real
+    return (field * (2 / waves) ** 0.5).float().numpy()
 
 
 def with_random_phase(image: Image, rng: np.random.Generator) -> NDArray[np.complex64]:
