@@ -115,18 +115,17 @@ def test_divergence_is_reported(tmp_path):
         run(tmp_path / "a", task)
 
 
-def test_soap_fits_correlated_inputs_faster_than_adam():
-    mixing = (torch.linalg.qr(torch.randn(12, 12)).Q * torch.logspace(-2, 0, 12)).T
-    target, inputs, errors = torch.randn(4, 12), torch.randn(600, 8, 12) @ mixing, []
-    for kind in (Soap, torch.optim.Adam):
-        weight = torch.zeros(4, 12, requires_grad=True)
-        optimizer = kind([weight], lr=0.03)
-        for x in inputs:
-            optimizer.zero_grad()
-            (x @ (weight - target).T).square().sum().backward()
-            optimizer.step()
-        errors.append((weight - target).norm().item())
-    assert errors[0] < errors[1] / 3
+def test_soap_finds_the_gradients_eigenbasis_and_steps_evenly_along_it():
+    basis, sizes = torch.linalg.qr(torch.randn(6, 6)).Q, torch.logspace(0, -1.5, 6)
+    weight = torch.zeros(4, 6, requires_grad=True)
+    optimizer, steps = Soap([weight], lr=1.0), []
+    for _ in range(1500):
+        before, weight.grad = weight.detach().clone(), (torch.randn(4, 6) * sizes) @ basis.T
+        optimizer.step()
+        steps.append((weight.detach() - before) @ basis)
+    assert (optimizer.state[weight]["columns_basis"] * basis).sum(0).abs().min() > 0.98
+    along_each = torch.cat(steps[-500:]).std(0)
+    assert along_each.max() < 1.5 * along_each.min()  # The gradients differ thirtyfold.
 
 
 def test_recipes_warm_up_and_decay_to_zero():
