@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +26,9 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
-def strict(value: Any) -> Any:
+def strict(value: Any, default: Callable[[Any], Any] | None = None) -> Any:
     """JSON has no infinity or NaN, so such scores become null."""
-    return json.loads(json.dumps(value), parse_constant=lambda _: None)
+    return json.loads(json.dumps(value, default=default), parse_constant=lambda _: None)
 
 
 def as_json(value: Any) -> str:

@@ -86,14 +86,13 @@ def acquire(volume: Volume, index: int, sampling: Sampling) -> Acquisition:
         mask = volume.mask[index] if volume.mask.ndim == 3 else volume.mask
         return Acquisition(data * mask, mask, 0.0, None, volume.crop)
 
-    shape, rng = data.shape[1:], np.random.default_rng(sampling.seed)
-    mask, reference = sampling.make_mask(shape), reference_image(volume, index)
-    phase = np.exp(1j * sampling.phase * smooth_field(shape, 0.5, rng))
-    kspace = (
-        data
-        if volume.is_kspace and not sampling.phase
-        else to_kspace(_images(volume, index) * phase)
-    )
+    shape, images = data.shape[1:], _images(volume, index)
+    mask, reference = sampling.make_mask(shape), combine_coils(images, volume.crop)
+    if sampling.phase:
+        field = smooth_field(shape, 0.5, np.random.default_rng(sampling.seed))
+        kspace = to_kspace(images * np.exp(1j * sampling.phase * field))
+    else:
+        kspace = data if volume.is_kspace else to_kspace(images)
     noise = sampling.noise * float(reference.max())
     if noise:
         kspace = kspace + noise * complex_noise(

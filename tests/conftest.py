@@ -49,17 +49,18 @@ def cube():
     return np.ascontiguousarray(read_scene(ASSETS / "scenes/marbles.npz").cube[::5, ::5])
 
 
+def in_every_split(folder, name, **arrays):
+    for split in ("train", "val", "test"):
+        (folder / split).mkdir(parents=True)
+        np.savez(folder / split / name, **arrays)
+    return folder
+
+
 @pytest.fixture
 def mri_data(tmp_path, slices):
-    for split in ("train", "val", "test"):
-        (tmp_path / "mri" / split).mkdir(parents=True)
-        np.savez(tmp_path / "mri" / split / "scan.npz", slices=slices)
-    return tmp_path / "mri"
+    return in_every_split(tmp_path / "mri", "scan.npz", slices=slices)
 
 
 @pytest.fixture
 def spectral_data(tmp_path, cube):
-    for split in ("train", "val", "test"):
-        (tmp_path / "spectral" / split).mkdir(parents=True)
-        np.savez(tmp_path / "spectral" / split / "marbles.npz", cube=cube)
-    return tmp_path / "spectral"
+    return in_every_split(tmp_path / "spectral", "marbles.npz", cube=cube)

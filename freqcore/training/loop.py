@@ -24,6 +24,10 @@ from freqcore.training.workers import join_workers
 _BAD_STEPS_IN_A_ROW = 20
 
 
+def resume_path_for(output: Path) -> Path:
+    return output.with_name(output.name + ".resume")
+
+
 def train(
     network: Network,
     task: Task,
@@ -43,7 +47,7 @@ def train(
     takes it up from there. With a step budget on the same CPU, the result is the same to the bit.
     """
     validations = validations or min(10, math.ceil(budget.minutes or 10))
-    resume_path = output.with_name(output.name + ".resume")
+    resume_path = resume_path_for(output)
     with join_workers(pick_device(device)) as workers, explaining_out_of_memory():
         network.to(workers.device).train()
         plan = {"config": asdict(network.config), "data": task.description, "seed": seed}

@@ -16,7 +16,7 @@ import m3sr.files.dataset
 import m3sr.training
 from freqcore import InputError
 from freqcore.checkpoint import Checkpoint
-from freqcore.training import Budget, Task, train
+from freqcore.training import Budget, Task, resume_path_for, train
 from hifi.network import HiFiMamba
 from m3sr.network import M3SR
 
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
     if arguments.preset not in presets:
         raise InputError(f"Unknown preset {arguments.preset!r}. Choose from {', '.join(presets)}.")
     output, unlimited = arguments.output, arguments.minutes is None and arguments.steps is None
-    if output.exists() and not output.with_name(output.name + ".resume").exists():
+    if output.exists() and not resume_path_for(output).exists():
         raise InputError(
             f"{output} exists, and training would overwrite it. Move it or choose another name."
         )

@@ -85,10 +85,7 @@ def spectral(file: str, method: str = "m3sr", format: str = "npy") -> tuple[list
 def export_mri(event: gr.EventData) -> gr.File:
     with _readable_errors():
         settings, method = ScanSettings.model_validate(event._data), str(event.mri_method)
-        volume = volume_of(settings)
-        sampling = (
-            sampling_of(settings, volume.data.shape[2:]) if volume.mask is None else Sampling()
-        )
+        volume, sampling = volume_of(settings), sampling_of(settings)
         only = min(settings.slice, len(volume) - 1) if event.mri_extent == "slice" else None
         job = MriJob(sampling, settings.reading, method, served.checkpoints.get(method), slice=only)
         return gr.File(

@@ -160,14 +160,9 @@ def mri_influence(settings: MriPixelSettings) -> Sheet:
     run, at = _mri_pass(settings), (settings.mri_y / 100, settings.mri_x / 100)
     _features(run.trace, f"{settings.unit}.low")
     scan_alone, whole = passes.mri_influence(run, settings.unit, _silenced(settings), at)
-    panels = {"input": _estimate_panel(run, "HiFi-Mamba's input: click a pixel", run.zero_filled)}
-    return Sheet(
-        {
-            "mri_influence": panels
-            | _influence_panels("This unit's scan: one direction", scan_alone, whole)
-        },
-        data={"at": at},
-    )
+    source = _estimate_panel(run, "HiFi-Mamba's input: click a pixel", run.zero_filled)
+    panels = _influence_panels(source, "This unit's scan: one direction", scan_alone, whole)
+    return Sheet({"mri_influence": panels}, data={"at": at})
 
 
 @view
@@ -239,14 +234,10 @@ def spectral_influence(settings: SpectralPixelSettings) -> Sheet:
     _features(run.trace, f"block{settings.block}.spatial")
     rgb = scene_of(settings).rgb
     scan_alone, whole = passes.spectral_influence(run, rgb, settings.block, _silenced(settings), at)
-    panels = {"input": Panel("M3SR's input: click a pixel", rgb)}
-    return Sheet(
-        {
-            "spectral_influence": panels
-            | _influence_panels("This block's spatial branch: four directions", scan_alone, whole)
-        },
-        data={"at": at},
-    )
+    source = Panel("M3SR's input: click a pixel", rgb)
+    title = "This block's spatial branch: four directions"
+    panels = _influence_panels(source, title, scan_alone, whole)
+    return Sheet({"spectral_influence": panels}, data={"at": at})
 
 
 def _silenced(settings: MriSwitches | SpectralSwitches) -> frozenset[str]:
@@ -313,14 +304,16 @@ def _estimate_panel(run: MriPass, title: str, image: Array) -> Panel:
     return Panel(title, image, Scale("intensity", 0, peak), score_text(run.scan.score(image)))
 
 
-def _influence_panels(title: str, scan_alone: Array, whole: Array) -> dict[str, Panel | None]:
-    scale = log_scale("influence", 1, 7)
+def _influence_panels(
+    source: Panel, title: str, scan_alone: Array, whole: Array
+) -> dict[str, Panel | None]:
+    scale, caption = log_scale("influence", 1, 7), "Gradient size, as a share of the largest"
+
+    def panel(label: str, x: Array) -> Panel:
+        return Panel(label, logarithm(x / (x.max() or 1), scale), scale, caption)
+
     return {
-        name: Panel(
-            label,
-            logarithm(x / (x.max() or 1), scale),
-            scale,
-            "Gradient size, as a share of the largest",
-        )
-        for name, label, x in (("scan", title, scan_alone), ("whole", "The whole network", whole))
+        "input": source,
+        "scan": panel(title, scan_alone),
+        "whole": panel("The whole network", whole),
     }

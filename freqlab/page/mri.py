@@ -147,7 +147,7 @@ def sweep_point(settings: ScanSettings) -> Sheet:
 
 
 def _record(settings: ScanSettings) -> Record:
-    sampling = sampling_of(settings, acquisition_of(settings).mask.shape).describe()
+    sampling = sampling_of(settings).describe()
     return (
         provenance("hifi-mamba", served.checkpoints.get("hifi-mamba"))
         | sampling

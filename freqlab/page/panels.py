@@ -44,15 +44,15 @@ def subband_panels(image: Array, name: str, family: str, levels: int) -> dict[st
     deepest = analyse(image, family, levels)
     low_share, *shares = deepest.energy_shares()
     details = signed_scale("coefficient", *(band for level in deepest.details for band in level))
+    scale = (
+        signed_scale("local mean", image)
+        if image.min() < -0.2 * image.max()
+        else Scale("local mean", min(0, float(image.min())), float(image.max()) or 1)
+    )
     panels: dict[str, Panel | None] = {}
     for level in range(1, len(deepest.details) + 1):
         coarser = len(shares) - 3 * level
         low = analyse(image, family, level).approximation / 2**level
-        scale = (
-            signed_scale("local mean", image)
-            if image.min() < -0.2 * image.max()
-            else Scale("local mean", min(0, float(image.min())), float(image.max()) or 1)
-        )
         split = ", split below" if coarser else ""
         panels[f"low{level}"] = Panel(
             f"{name}: approximation {level}",

@@ -93,8 +93,11 @@ def volume_of(settings: ScanSettings) -> Volume:
     return _read_volume(source_path(settings.scan, SCANS), settings.reading)
 
 
-def sampling_of(settings: ScanSettings, shape: tuple[int, int]) -> Sampling:
-    s = settings
+def sampling_of(settings: ScanSettings) -> Sampling:
+    volume = volume_of(settings)
+    if volume.mask is not None:
+        return Sampling()  # It keeps its own mask, whatever the controls say.
+    s, shape = settings, volume.data.shape[2:]
     mask: str | Mask = s.mask
     if s.mask == "blank":
         rows, columns = (
@@ -162,8 +165,7 @@ def _read_volume(path: Path, options: VolumeOptions) -> Volume:
 @remembered(megabytes=60)
 def _acquire(settings: ScanSettings) -> Acquisition:
     volume = volume_of(settings)
-    sampling = sampling_of(settings, volume.data.shape[2:]) if volume.mask is None else Sampling()
-    scan = acquire(volume, min(settings.slice, len(volume) - 1), sampling)
+    scan = acquire(volume, min(settings.slice, len(volume) - 1), sampling_of(settings))
     if not scan.mask.any():
         raise InputError("The mask is empty: no sample was acquired.")
     return scan

@@ -91,7 +91,7 @@ class Sheet:
             arrays.append(((value - low) / step + 0.5).astype("<u2", order="C"))
             return {"shape": value.shape, "offset": offset, "low": low, "step": step}
 
-        header = json.dumps(strict(json.loads(json.dumps(self, default=plain)))).encode()
+        header = json.dumps(strict(self, plain)).encode()
         header += b" " * (len(header) % 2)
         return b"".join(
             [len(header).to_bytes(4, "little"), header, *(array.data for array in arrays)]

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from freqcore import InputError
+from hifi.acquisition import combine_coils
 from hifi.files.size import MAX_COILS, check_size
 from hifi.fourier import crop_centre, ifft2c
 from hifi.masks import Mask, fit_mask
@@ -74,7 +75,7 @@ def _recentring_ramp(kspace: NDArray[Any], was_uncentred: bool) -> NDArray[np.co
     A field of view's edge is dark or is a break in the anatomy, while its middle is neither.
     Both axes usually go together, so one goes alone only on clear evidence.
     """
-    image = np.hypot.reduce(ifft2c(torch.from_numpy(np.ascontiguousarray(kspace))).abs().numpy())
+    image = combine_coils(ifft2c(torch.from_numpy(np.ascontiguousarray(kspace))).numpy())
     image = image / (image.mean() or 1)
 
     def continuity(lines: NDArray[Any], at: int) -> float:
