@@ -1,13 +1,18 @@
 """Layers for channels-last features, (batch, height, width, channels), as both networks use."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from freqcore.strips import joined, strips
+
 # Intermediate results by name. A caller passes one in to have a network fill it.
 Trace = dict[str, Tensor]
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
 class Conv(nn.Conv2d):
@@ -26,11 +31,16 @@ class Conv(nn.Conv2d):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """F.linear. In float32 on an AMD CPU, oneDNN's convolution does it twice as fast as MKL."""
-    if not x.is_cpu or torch.is_autocast_enabled("cpu"):
-        return F.linear(x, weight, bias)
+    if not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32) or torch.is_autocast_enabled(
+        "cpu"
+    ):
+        return F.linear(x.contiguous(), weight, bias)  # Or the bias is added in a slow pass.
     image = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
-    result = F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1)
-    return result.reshape(*x.shape[:-1], -1)
+    # Asked by name, since on one thread F.conv2d would choose MKL after all.
+    result = torch.mkldnn_convolution(
+        image, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1
+    )
+    return result.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
 class Linear(nn.Linear):
@@ -49,14 +59,24 @@ class Linear(nn.Linear):
 class GroupNorm(nn.GroupNorm):
     """GroupNorm as a scale and a shift, so that it can be applied to a strip at a time."""
 
-    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Each group's mean and mean square over the image, as two of (batch, groups)."""
-        groups = x.flatten(1, 2).unflatten(2, (self.num_groups, -1)).float()
-        power = torch.linalg.vector_norm(groups, dim=-1).square()
-        return groups.sum(-1).mean(1) / groups.shape[-1], power.mean(1) / groups.shape[-1]
+    def between(
+        self, before: Callable[[Tensor], Tensor], after: Callable[[Tensor, Tensor], Tensor],
+        x: Tensor, *, halo: int = 0, channels: int = 0,
+    ) -> Tensor:  # fmt: skip
+        """after(norm(before(x)), x). `halo` and `channels` describe `before`, for `strips`."""
+        kept, sums = [], []
+        for rows, strip in strips(before, x, halo=halo, channels=channels):
+            groups = strip.flatten(1, 2).unflatten(2, (self.num_groups, -1)).float()
+            power = torch.linalg.vector_norm(groups, dim=-1).square()
+            sums.append(torch.stack([groups.sum(-1).sum(1), power.sum(1)]))
+            kept.append((rows, strip))
+        count = x.shape[1] * x.shape[2] * self.num_channels // self.num_groups
+        scale, shift = self.scale_and_shift(*torch.stack(sums).sum(0) / count)
+        finished = ((at, after(torch.addcmul(shift, y, scale), x[:, at])) for at, y in kept)
+        return joined(finished, x.shape[1])
 
     def scale_and_shift(self, mean: Tensor, mean_square: Tensor) -> tuple[Tensor, Tensor]:
-        """From `moments` to two of (batch, 1, 1, channels)."""
+        """From two of (batch, groups) to two of (batch, 1, 1, channels)."""
         size = self.num_channels // self.num_groups
         mean, mean_square = (x.float().repeat_interleave(size, 1) for x in (mean, mean_square))
         scale = self.weight * torch.rsqrt((mean_square - mean**2).clamp(min=0) + self.eps)
@@ -66,6 +86,11 @@ class GroupNorm(nn.GroupNorm):
 def gelu_(x: Tensor) -> Tensor:
     """GELU of a temporary, in place unless autograd needs it."""
     return F.gelu(x) if x.requires_grad else torch.ops.aten.gelu_(x)
+
+
+def silu_(x: Tensor) -> Tensor:
+    """Likewise for SiLU."""
+    return F.silu(x, inplace=not x.requires_grad)
 
 
 class ScanParameters(nn.Module):
@@ -80,8 +105,8 @@ class ScanParameters(nn.Module):
             self.to_step.bias.copy_(initial_step_bias(channels))
 
     def forward(self, low_rank_step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(..., rank) -> delta (..., channels), A (channels, state) and D (channels,)."""
-        return F.softplus(self.to_step(low_rank_step).float()), -self.log_rate.exp(), self.skip
+        """(..., rank) -> delta before its softplus (..., channels), A (channels, state) and D."""
+        return self.to_step(low_rank_step), -self.log_rate.exp(), self.skip
 
 
 def initial_step_bias(*shape: int) -> Tensor:

@@ -19,6 +19,7 @@ from freqcore.layers import (
     ScanParameters,
     Trace,
     gelu_,
+    linear,
     resize,
 )
 from freqcore.strips import in_strips
@@ -37,19 +38,21 @@ class CRM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         def first_half(x: Tensor) -> Tensor:
-            return self.local(gelu_(torch.addcmul(shift, self.widen(x), scale)))
+            wide = [
+                linear(*each) for each in zip(x.split(1), weights, shift.flatten(1), strict=True)
+            ]
+            return self.local(gelu_(torch.cat(wide) if len(wide) > 1 else wide[0]))
 
         def second_half(local: Tensor, x: Tensor) -> Tensor:
-            return x + gelu_(self.narrow(gelu_(torch.addcmul(shift, local, scale))))
+            return x + gelu_(self.narrow(gelu_(local)))
 
-        # A linear layer's moments follow from its input's, so its wide output is never stored.
+        # A linear layer's moments follow from its input's, so the norm folds into its weights.
         tokens, weight = x.flatten(1, 2), self.widen.weight
         gram = tokens.mT @ tokens / tokens.shape[1]
         moments = (tokens.mean(1) @ weight.T, (weight @ gram * weight).sum(-1))
         scale, shift = self.wide_norm.scale_and_shift(*(m.mean(1, keepdim=True) for m in moments))
-        local = in_strips(first_half, x, halo=1, channels=len(weight))
-        scale, shift = self.local_norm.scale_and_shift(*self.local_norm.moments(local))
-        return in_strips(second_half, local, x)
+        weights = scale.flatten(1)[:, :, None] * weight  # (batch, hidden, stream)
+        return self.local_norm.between(first_half, second_half, x, halo=1, channels=len(weight))
 
 
 class DenseCRM(nn.Sequential):
@@ -102,8 +105,14 @@ class Guidance(nn.Module):
         self.gate_c = Gate(config.state, config.gate_expansion)
 
     def forward(self, guide: Tensor) -> Tensor:
-        B, C = self.project(guide).chunk(2, dim=-1)
-        return torch.cat([self.gate_b(B), self.gate_c(C)], dim=-1)
+        def terms(guide: Tensor) -> Tensor:
+            normed = norm(guide)
+            B, C = (linear(normed, half, None) for half in weight.chunk(2))
+            return torch.cat([self.gate_b(B), self.gate_c(C)], dim=-1)
+
+        norm, widen, narrow = self.project
+        weight = narrow.get_parameter("weight") @ widen.get_parameter("weight")
+        return in_strips(terms, guide, channels=self.gate_b.widen.out_features)
 
 
 class HiFiMambaBlock(nn.Module):
@@ -131,7 +140,7 @@ class HiFiMambaBlock(nn.Module):
         self.narrow = Linear(inner, stream, bias=False)
 
     def forward(self, low: Tensor, guide: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Return the new low stream, and the step size Δ of each token and inner channel."""
+        """Return the new low stream, and each token's and inner channel's Δ before softplus."""
         x, gate = self.widen.halves(self.norm(low))
         x = F.silu(self.local(x))
         selection = self.select(x)
@@ -141,7 +150,7 @@ class HiFiMambaBlock(nn.Module):
         sequence = selection.flatten(1, 2)[:, None].permute(0, 3, 1, 2)
         step, B, C = self.refine(sequence).permute(0, 2, 3, 1)[:, 0].split(self.sizes, dim=-1)
         delta, A, D = self.scan(step)
-        y = selective_scan(x.flatten(1, 2), delta, A, B, C, D)
+        y = selective_scan(x.flatten(1, 2), delta, A, B, C, D, softplus=True)
         return self.narrow(y.view(x.shape) * F.silu(gate)), delta.view(x.shape)
 
 

@@ -26,6 +26,7 @@ class Config:
     mix: bool = False
     carry_image: bool = False
     remove_phase: bool = False
+    refine_phase: bool = False  # Needs `carry_image`.
 
 
 PRESETS = {
@@ -41,6 +42,7 @@ PRESETS = {
         mix=True,
         carry_image=True,
         remove_phase=True,
+        refine_phase=True,
     ),
     "p1": Config(patch=1),
     "p2": Config(),

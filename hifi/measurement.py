@@ -6,9 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from freqcore.layers import resize
 from hifi.fourier import acquired_part, ifft2c
 
 _WIDEST_PHASE_WINDOW = 1 / 8  # Cycles per pixel. Finer phase would mostly be noise.
+_REFINING_BLUR = 16  # Pixels.
+_FAINT = 0.02  # Where the image is darker than this, refining leaves its phase much as it was.
 
 
 class Measurement(NamedTuple):
@@ -44,9 +47,22 @@ def estimate_phase(kspace: Tensor, mask: Tensor) -> Tensor:
     rows, columns = map(_bohman_window, mask.shape, _centre_reach(mask))
     blurred = ifft2c(kspace * (rows[:, None] * columns).to(kspace.device))
     # Where there is no signal, lean on the overall phase and not on rounding errors.
-    overall = (blurred * blurred.abs()).sum().sgn()
-    phase = (blurred + 1e-3 * blurred.abs().max() * overall).sgn()
+    size = blurred.abs()
+    phase = (blurred + 1e-3 * size.max() * (blurred * size).sum().sgn()).sgn()
     return torch.where(phase == 0, 1, phase)
+
+
+@torch.no_grad()
+def refined_phase(image: Tensor, phase: Tensor) -> Tensor:
+    """Correct a phase estimate by the smooth phase that it leaves in complex (batch, H, W) images.
+
+    This blur does not wrap round, so unlike one in k-space it follows the phase to the edges.
+    """
+    height, width = image.shape[1:]
+    coarse = (-(-height // _REFINING_BLUR), -(-width // _REFINING_BLUR))
+    blurred = resize(torch.view_as_real(image * phase.conj()), coarse, antialias=True)
+    left_over = torch.view_as_complex(resize(blurred, (height, width)).contiguous())
+    return phase * (left_over + _FAINT).sgn()
 
 
 def _centre_reach(mask: Tensor) -> list[int]:

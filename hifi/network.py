@@ -11,10 +11,11 @@ from freqcore.layers import Linear, Trace, patchify, record, unpatchify
 from hifi.blocks import MambaUnit
 from hifi.config import Config
 from hifi.fourier import acquired_part
-from hifi.measurement import Measurement
+from hifi.measurement import Measurement, refined_phase
 
 # Corrections are far smaller than the image. These bring both to about unit size as features.
 _CORRECTION_GAIN, _CHANGE_GAIN, _NOISE_GAIN = 0.25, 20.0, 10.0
+_GROUPS_PER_PHASE = 2
 
 
 class Embedding(nn.Module):
@@ -105,7 +106,7 @@ class HiFiMamba(Network):
         self, scan: Measurement, trace: Trace | None, silence: Collection[str]
     ) -> Tensor:
         """The image travels beside the features, and each group corrects it."""
-        phase, unphase = scan.phase, scan.phase.conj().resolve_conj()
+        phase = scan.phase
         noise = _NOISE_GAIN * scan.noise
         # The share of the disagreement that each group repairs: all of it, when there is no noise.
         trust = 1 / (1 + self.log_distrust.exp().view(-1, 1, 1, 1) * noise**2)
@@ -115,6 +116,9 @@ class HiFiMamba(Network):
             phase.real.new_zeros(()),
         )
         for index in range(self.config.groups):
+            if self.config.refine_phase and index and index % _GROUPS_PER_PHASE == 0:
+                phase = refined_phase(image, phase)
+            unphase = phase.conj().resolve_conj()
             upright, changed = image * unphase, change * unphase
             # If the image is real once its phase is out, its imaginary part is aliasing, and
             # tells what the mirror images of the acquired samples hold.
@@ -138,5 +142,7 @@ class HiFiMamba(Network):
     ) -> Tensor:
         for number, unit in enumerate(self.groups[index].children(), 1):
             features, inside = unit(features, silence)
-            record(trace, f"group{index + 1}.unit{number}", inside)
+            if trace is not None:
+                inside["delta"] = F.softplus(inside["delta"])
+                record(trace, f"group{index + 1}.unit{number}", inside)
         return features

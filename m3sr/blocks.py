@@ -20,6 +20,7 @@ from freqcore.layers import (
     Trace,
     initial_step_bias,
     linear,
+    silu_,
 )
 from freqcore.strips import in_strips
 from m3sr.config import Config
@@ -112,14 +113,18 @@ class Mamba(nn.Module):
         self.scan = ScanParameters(inner, state, self.sizes[0])
         self.narrow = Linear(inner, width, bias=False)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def enter(self, tokens: Tensor) -> Tensor:
+        """The block's affine first part. Gives (2, sequences, tokens, inner), for `forward`."""
         x, gate = self.widen.halves(tokens)
         # One image with a row for each sequence convolves far faster than a batch of them.
         rows = F.pad(x, (0, 0, _CAUSAL_KERNEL - 1, 0))[None].permute(0, 3, 1, 2)
-        x = F.silu(self.causal(rows).permute(0, 2, 3, 1).squeeze(0))
-        step, B, C = self.select(x).split(self.sizes, dim=-1)
+        return torch.stack([self.causal(rows).permute(0, 2, 3, 1).squeeze(0), gate])
+
+    def forward(self, convolved: Tensor, gate: Tensor) -> Tensor:
+        x = silu_(convolved)
+        step, B, C = (linear(x, weight, None) for weight in self.select.weight.split(self.sizes))
         delta, A, D = self.scan(step)
-        return self.narrow(selective_scan(x, delta, A, B, C, D) * F.silu(gate))
+        return self.narrow(selective_scan(x, delta, A, B, C, D, softplus=True) * silu_(gate))
 
 
 class SpectralBranch(nn.Module):
@@ -134,16 +139,22 @@ class SpectralBranch(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
         def scan(x: Tensor) -> Tensor:
-            wide = self.widen(x)
-            return self.mamba(wide.reshape(-1, self.norm.num_groups, x.shape[-1])).view(wide.shape)
+            entered = (linear(x, *each) for each in zip(weights, biases, strict=True))
+            scanned = self.mamba(*(y.view(-1, groups, y.shape[-1] // groups) for y in entered))
+            return scanned.view(*x.shape[:-1], -1)
 
         def merge(scanned: Tensor, x: Tensor) -> Tensor:
-            # Widening again is cheaper than having stored the result.
-            return self.narrow(self.widen(x) + F.silu(torch.addcmul(shift, scanned, scale)))
+            return self.narrow(silu_(scanned)) + linear(x, *shortcut)
 
-        scanned = in_strips(scan, x, channels=2 * self.widen.out_features)
-        scale, shift = self.norm.scale_and_shift(*self.norm.moments(scanned))
-        return in_strips(merge, scanned, x), {}
+        # All that comes before Mamba's first activation is affine in the pixel, so what it makes
+        # of zero and of each unit vector gives one matrix that does the same.
+        groups, width = self.norm.num_groups, x.shape[-1]
+        with torch.autocast(x.device.type, enabled=False):
+            probes = F.pad(torch.eye(width).to(self.widen.weight), (0, 0, 1, 0))
+            answers = self.mamba.enter(self.widen(probes).view(-1, groups, width)).flatten(2)
+            weights, biases = (answers[:, 1:] - answers[:, :1]).mT.contiguous(), answers[:, 0]
+            shortcut = self.narrow.weight @ self.widen.weight, self.narrow.weight @ self.widen.bias
+        return self.norm.between(scan, merge, x, channels=weights.shape[1]), {}
 
 
 _BRANCHES = {"spatial": SpatialBranch, "frequency": FrequencyBranch, "spectral": SpectralBranch}

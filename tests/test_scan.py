@@ -16,7 +16,7 @@ from freqcore.scan import cpu, reference
 BACKENDS = ["numba", "torch"]
 
 
-@pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
+@pytest.fixture(params=[1, 3, 4], ids=lambda count: f"{count} threads")
 def threads(request, monkeypatch):
     """Small inputs are made to take the paths that large ones take."""
     monkeypatch.setattr(cpu, "_VECTOR_STEPS_PER_THREAD", 1)
@@ -54,6 +54,15 @@ def test_rounding_does_not_build_up_over_a_long_memory(backend):
 def test_four_directions_match_four_recurrences(backend, batch, heads, size, rates, threads):
     inputs = image_arguments(batch, 7, 11, heads, size, rates)
     assert_agrees(lambda *x: directional_scan(*x, backend=backend), four_recurrences, inputs)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_takes_the_softplus_of_any_step(backend):
+    raw = torch.linspace(-30, 100, 2000).view(1, 1, -1)
+    one, A = torch.ones(1, 1, 1), -torch.ones(2000, 1)
+    with torch.no_grad():  # One token of ones gives back its step size.
+        y = selective_scan(one.expand_as(raw), raw, A, one, one, softplus=True, backend=backend)
+    torch.testing.assert_close(y.double(), raw.double().exp().log1p(), rtol=1e-5, atol=0)
 
 
 def test_matches_mambapy():

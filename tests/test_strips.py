@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from mambapy.mamba import MambaBlock, MambaConfig
 from torch.nn import functional as F
 from torch.testing import assert_close
 
@@ -15,6 +16,7 @@ from hifi.blocks import CRM
 from hifi.config import PRESETS as MRI_PRESETS
 from hifi.methods import prepare
 from hifi.network import HiFiMamba
+from m3sr.blocks import SpectralBranch
 from m3sr.config import PRESETS as SPECTRAL_PRESETS
 from m3sr.network import M3SR
 
@@ -49,11 +51,32 @@ def test_the_crm_is_the_papers_chain_of_layers():
     assert_close(crm(x), x + F.gelu(F.linear(local, crm.narrow.weight)))
 
 
+def test_the_spectral_branch_is_the_papers_chain_of_layers():
+    branch, x = randomised(SpectralBranch(6, SPECTRAL_PRESETS["paper"])), torch.randn(2, 5, 3, 6)
+    ours, theirs = branch.mamba, MambaBlock(MambaConfig(d_model=6, n_layers=1, pscan=False))
+    theirs.load_state_dict(
+        {
+            "in_proj.weight": ours.widen.weight,
+            "conv1d.weight": ours.causal.weight[:, 0],
+            "conv1d.bias": ours.causal.bias,
+            "x_proj.weight": ours.select.weight,
+            "dt_proj.weight": ours.scan.to_step.weight,
+            "dt_proj.bias": ours.scan.to_step.bias,
+            "A_log": ours.scan.log_rate,
+            "D": ours.scan.skip,
+            "out_proj.weight": ours.narrow.weight,
+        }
+    )
+    wide = branch.widen(x)
+    scanned = theirs(wide.reshape(-1, 4, 6)).view(wide.shape)
+    normed = branch.norm(scanned.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+    assert_close(branch(x)[0], branch.narrow(wide + F.silu(normed)), atol=1e-4, rtol=0)
+
+
 def test_group_norm_and_linear_match_pytorch():
     norm, x = randomised(GroupNorm(4, 12)), torch.randn(2, 5, 7, 12) + torch.arange(12)
-    scale, shift = norm.scale_and_shift(*norm.moments(x))
     expected = norm(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-    assert_close(x * scale + shift, expected, atol=1e-4, rtol=0)
+    assert_close(norm.between(torch.clone, torch.sub, x), expected - x, atol=1e-4, rtol=0)
     weight, bias = torch.randn(3, 12), torch.randn(3)
     assert_close(linear(x, weight, bias), F.linear(x, weight, bias))
 

@@ -6,11 +6,13 @@ y[t] = C[t] · h[t] + D u[t]
 
 import os
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from freqcore.errors import InputError
 
@@ -32,6 +34,7 @@ def selective_scan(
     C: Tensor,
     D: Tensor | None = None,
     *,
+    softplus: bool = False,
     backend: Backend = "auto",
 ) -> Tensor:
     """Scan each sequence from first token to last. Differentiable, and safe across threads.
@@ -43,6 +46,7 @@ def selective_scan(
         B: How each token writes to the state, (batch, length, state).
         C: How each token reads the state, shaped like B.
         D: Weight of the input's direct path to the output, (channels,).
+        softplus: Take the softplus of `delta` first, which on a CPU is faster here than outside.
         backend: "auto" takes Numba on the CPU. On a GPU it takes the one that $FREQLAB_GPU_SCAN
             names, or else PyTorch, which also serves float64.
 
@@ -53,7 +57,7 @@ def selective_scan(
         raise ValueError("u, delta, B and C need 3 axes (batch, length, ...), and A needs 2.")
     order = torch.arange(u.shape[1], device=u.device)[None]
     delta, B, C = (x[:, :, None] for x in (delta, B, C))
-    return _dispatch(u, delta, A[None], B, C, D, order, backend)
+    return _dispatch(u, delta, A[None], B, C, D, order, backend, softplus)
 
 
 def directional_scan(
@@ -89,20 +93,28 @@ def directional_scan(
 
 def _dispatch(
     u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor | None,
-    order: Tensor, backend: Backend,
+    order: Tensor, backend: str, softplus: bool = False,
 ) -> Tensor:  # fmt: skip
-    """Scan in each of the token orders in `order`, (directions, length), and sum."""
+    """Scan in each of the token orders in `order`, (directions, length), and sum.
+
+    With more than one, the later half are the reverses of the earlier.
+    """
     D = u.new_zeros(u.shape[-1]) if D is None else D
     _check_shapes(u, delta, A, B, C, D, len(order))
     precision = torch.promote_types(u.dtype, torch.float32)
-    scan = _choose(backend, u.device, precision)
+    backend = _choose(backend, u.device, precision)
+    scan = _load(backend)
     if u.numel() == 0:
         return u.clone()
     u_, delta, A, B, C, D = (x.to(precision) for x in (u, delta, A, B, C, D))
+    if softplus and backend == "numba" and not torch.is_grad_enabled():
+        scan = partial(scan, softplus=True)
+    elif softplus:
+        delta = F.softplus(delta)
     return scan(u_, delta, A, B, C, D, order).to(u.dtype)
 
 
-def _choose(backend: str, device: torch.device, precision: torch.dtype) -> Callable[..., Tensor]:
+def _choose(backend: str, device: torch.device, precision: torch.dtype) -> str:
     if backend == "auto":
         # The GPU kernels wait to be asked for until they have passed their tests on a real GPU.
         by_device = {"cpu": "numba", "cuda": os.environ.get("FREQLAB_GPU_SCAN", "torch")}
@@ -113,6 +125,10 @@ def _choose(backend: str, device: torch.device, precision: torch.dtype) -> Calla
         precision != torch.float32 or (backend == "numba" and device.type != "cpu")
     ):
         raise InputError(f"The {backend} scan cannot run in {precision} on {device}.")
+    return backend
+
+
+def _load(backend: str) -> Callable[..., Tensor]:
     try:
         return import_module(f"{__name__}.{_MODULES[backend]}").scan
     except ImportError as error:

@@ -5,6 +5,7 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
@@ -21,22 +22,23 @@ _BLOCKS_PER_THREAD = 2  # With fewer, threads fight over neighbouring cache line
 
 
 def scan(
-    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor
-) -> Tensor:
-    """`directional_scan` for float32 tensors on the CPU."""
+    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor,
+    softplus: bool = False,
+) -> Tensor:  # fmt: skip
+    """`directional_scan` for float32 tensors on the CPU. `softplus` has no backward pass."""
     channels, heads = u.shape[-1], delta.shape[-1]
     blocks, lane_channels = _blocks(channels, heads)
     lane_heads = lane_channels // (channels // heads)
     A_by_block = A.expand(-1, -1, B.shape[-1])[:, lane_heads].transpose(2, 3)
     inputs = [x.contiguous() for x in (u, delta, A_by_block, B, C, D[lane_channels], order)]
     for_backward = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-    return _Scan.apply(*inputs, blocks, A.shape[-1], for_backward)
+    return _Scan.apply(*inputs, blocks, A.shape[-1], for_backward, softplus)
 
 
 class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
-        *inputs, rates, for_backward = arguments
+        *inputs, rates, for_backward, softplus = arguments
         u, _, A, B, *_, blocks = inputs
         batch, length, directions, states = B.shape
         # Chunks no shorter than the state keep `saved` about the size of u, or smaller.
@@ -46,16 +48,19 @@ class _Scan(torch.autograd.Function):
         y = new_large(u, u.shape)
         ctx.save_for_backward(*inputs)
         ctx.layout = (rates, chunk, saved)
-        ctx.shares = _share(B.shape, blocks)
-        jobs = [(*inputs, *ctx.layout, y, u.new_empty(A.shape[1:]), *s) for s in ctx.shares]
-        _run(kernels.forward, jobs)
+        common = (*inputs, *ctx.layout, y, softplus)
+        stages = _stages(B.shape, blocks)
+        carried = u.new_empty(len(stages[0]), *A.shape[1:])
+        for stage in stages:
+            jobs = [(*common, state, *part) for state, part in zip(carried, stage, strict=True)]
+            _run(kernels.forward, jobs)
         return y
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        u, delta, A, B, _, D, *_ = inputs = ctx.saved_tensors
-        chunk, shares = ctx.layout[1], ctx.shares
+        u, delta, A, B, _, D, _, blocks = inputs = ctx.saved_tensors
+        chunk, shares = ctx.layout[1], _share(B.shape, blocks, _threads(B.shape, blocks))
         du = torch.empty_like(u)
         per_head = delta.shape[-1] != u.shape[-1]
         ddelta = torch.zeros_like(delta) if per_head else torch.empty_like(delta)
@@ -70,7 +75,7 @@ class _Scan(torch.autograd.Function):
             scratch = (u.new_zeros(A.shape[1:]), u.new_zeros(4, chunk + 1, *A.shape[2:]))
             jobs.append((*common, *sums, *scratch, *share))
         _run(kernels.backward, jobs)
-        return du, ddelta, dA.sum(0), dB.sum(0), dC.sum(0), dD.sum(0), None, None, None, None
+        return du, ddelta, dA.sum(0), dB.sum(0), dC.sum(0), dD.sum(0), *[None] * 5
 
 
 @cache
@@ -92,11 +97,33 @@ def _blocks(channels: int, heads: int) -> tuple[Tensor, Tensor]:
     return blocks, blocks[:, :1] + torch.minimum(torch.arange(LANES), blocks[:, 1:2] - 1)
 
 
-def _share(shape: torch.Size, blocks: Tensor) -> list[tuple[Range, Range]]:
+def _threads(shape: torch.Size, blocks: Tensor) -> int:
+    work = shape.numel() * len(blocks)
+    return max(1, min(torch.get_num_threads(), work // _VECTOR_STEPS_PER_THREAD))
+
+
+def _stages(shape: torch.Size, blocks: Tensor) -> list[list[tuple[Any, Range, Range]]]:
+    """The forward pass, as stages that run in turn. Each lists its threads' legs and shares."""
+    (batch, length, directions, _), threads = shape, _threads(shape, blocks)
+    if batch > 1 or directions == 1 or threads == 1:
+        legs = np.array([(k, 0, length, k > 0) for k in range(directions)])
+        return [[(legs, *share) for share in _share(shape, blocks, threads)]]
+    # A scan and its reverse cross in the middle. If each waits there for the other, they never
+    # write near each other, which threads that split a token's channels do all the time.
+    shares, middle, stages = _share(shape, blocks, threads // 2), length // 2, []
+    for k in range(directions // 2):
+        reverse = k + directions // 2
+        for pair in (
+            ((k, 0, middle, k > 0), (reverse, 0, length - middle, k > 0)),
+            ((k, middle, length, True), (reverse, length - middle, length, True)),
+        ):
+            stages.append([(np.array([leg]), *share) for leg in pair for share in shares])
+    return stages
+
+
+def _share(shape: torch.Size, blocks: Tensor, threads: int) -> list[tuple[Range, Range]]:
     """Give each thread a range of the batch or, if the batch is small, a range of whole heads."""
     batch, heads = shape[0], blocks[:, 2].tolist()
-    work = shape.numel() * len(heads)
-    threads = max(1, min(torch.get_num_threads(), work // _VECTOR_STEPS_PER_THREAD))
     head_edges = [*(heads.index(head) for head in sorted(set(heads))), len(heads)]
 
     def cut(edges: range | list[int], parts: int) -> list[Range]:

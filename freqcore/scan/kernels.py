@@ -15,59 +15,78 @@ from typing import Any
 from numba import njit
 from numpy.typing import NDArray
 
-from freqcore.scan.simd import LANES, broadcast, exp, load, prefetch, store, total, zeros
+from freqcore.scan.simd import (
+    LANES,
+    broadcast,
+    exp2,
+    in_octaves,
+    load,
+    prefetch,
+    softplus,
+    store,
+    total,
+    zeros,
+)
 
 Array = NDArray[Any]
 
-_AHEAD = 8  # Tokens. The CPU cannot foresee a scan down the columns, so it is told.
+_AHEAD = 4  # Tokens. The CPU cannot foresee a scan down the columns, so it is told.
 
 
 @njit(nogil=True, cache=True)
 def forward(
     u: Array, delta: Array, A: Array, B: Array, C: Array, D: Array, order: Array,
     blocks: Array, rates: int, chunk: int, saved: Array,
-    y: Array, state: Array, batch_range: tuple[int, int], block_range: tuple[int, int],
+    y: Array, raw_delta: bool, state: Array, legs: Array,
+    batch_range: tuple[int, int], block_range: tuple[int, int],
 ) -> None:  # fmt: skip
-    """Fill y, and `saved` unless it is empty. state: (blocks, state, 16), scratch."""
-    (directions, length), states = order.shape, B.shape[-1]
+    """Write to y, and to `saved` unless it is empty. With `raw_delta`, take delta's softplus.
+
+    legs: (legs, 4), each a direction, a range of positions, and whether y holds a sum to add to.
+    state: (blocks, state, 16). A leg that starts past position 0 carries on from it.
+    """
+    length, states = order.shape[1], B.shape[-1]
     per_head = delta.shape[-1] != u.shape[-1]
     for b in range(*batch_range):
-        for k in range(directions):
-            for j in range(*block_range):
-                for n in range(states):
-                    store(state, (j, n, 0), zeros(), LANES)
-            for start in range(0, length, chunk):
-                if start and saved.size:
+        for leg in range(len(legs)):
+            k, start, stop, adds = legs[leg, 0], legs[leg, 1], legs[leg, 2], legs[leg, 3]
+            if not start:
+                for j in range(*block_range):
+                    for n in range(states):
+                        store(state, (j, n, 0), zeros(), LANES)
+            for i in range(start, stop):
+                if saved.size and i and i % chunk == 0:
                     for j in range(*block_range):
                         for n in range(states):
                             h = load(state, (j, n, 0), LANES)
-                            store(saved, (b, k, start // chunk - 1, j, n, 0), h, LANES)
+                            store(saved, (b, k, i // chunk - 1, j, n, 0), h, LANES)
 
-                for i in range(start, min(start + chunk, length)):
-                    t, soon = order[k, i], order[k, min(i + _AHEAD, length - 1)]
-                    prefetch(B, (b, soon, k, 0))
-                    prefetch(C, (b, soon, k, 0))
-                    exponentials = rates if i else 0  # The first token has no past to decay.
-                    for j in range(*block_range):
-                        channel, count, head = blocks[j, 0], blocks[j, 1], blocks[j, 2]
-                        at, step_at = (b, t, channel), (b, t, k, head)
-                        prefetch(u, (b, soon, channel + count - 1))
-                        prefetch(y, (b, soon, channel + count - 1))
-                        prefetch(delta, (b, soon, k, head))
-                        x = load(u, at, count)
-                        step = (
-                            broadcast(delta, step_at) if per_head else load(delta, step_at, count)
-                        )
-                        out = load(y, at, count) if k else x * load(D, (j, 0), LANES)
-                        drive, decay = step * x, zeros()
-                        for n in range(states):
-                            if n < exponentials:
-                                decay = exp(step * load(A, (k, j, n, 0), LANES))
-                            h = decay * load(state, (j, n, 0), LANES)
-                            h += drive * broadcast(B, (b, t, k, n))
-                            store(state, (j, n, 0), h, LANES)
-                            out += h * broadcast(C, (b, t, k, n))
-                        store(y, at, out, count)
+                t, soon = order[k, i], order[k, min(i + _AHEAD, length - 1)]
+                prefetch(B, (b, soon, k, 0))
+                prefetch(C, (b, soon, k, 0))
+                prefetch(u, (b, soon, blocks[block_range[0], 0]))
+                prefetch(y, (b, soon, blocks[block_range[0], 0]))
+                exponentials = rates if i else 0  # The first token has no past to decay.
+                for j in range(*block_range):
+                    channel, count, head = blocks[j, 0], blocks[j, 1], blocks[j, 2]
+                    at, step_at = (b, t, channel), (b, t, k, head)
+                    prefetch(u, (b, soon, channel + count - 1))
+                    prefetch(y, (b, soon, channel + count - 1))
+                    prefetch(delta, (b, soon, k, head))
+                    x = load(u, at, count)
+                    step = broadcast(delta, step_at) if per_head else load(delta, step_at, count)
+                    if raw_delta:
+                        step = softplus(step)
+                    out = load(y, at, count) if adds else x * load(D, (j, 0), LANES)
+                    drive, octaves, decay = step * x, in_octaves(step), zeros()
+                    for n in range(states):
+                        if n < exponentials:
+                            decay = exp2(octaves * load(A, (k, j, n, 0), LANES))
+                        h = decay * load(state, (j, n, 0), LANES)
+                        h += drive * broadcast(B, (b, t, k, n))
+                        store(state, (j, n, 0), h, LANES)
+                        out += h * broadcast(C, (b, t, k, n))
+                    store(y, at, out, count)
 
 
 @njit(inline="always")
@@ -118,7 +137,7 @@ def backward(
                         drive, decay = step * load(u, at, count), zeros()
                         for n in range(states):
                             if start + i and n < rates:
-                                decay = exp(step * load(A, (k, j, n, 0), LANES))
+                                decay = exp2(in_octaves(step) * load(A, (k, j, n, 0), LANES))
                             h = decay * load(history, (i, n, 0), LANES)
                             h += drive * broadcast(B, (b, t, k, n))
                             store(history, (i + 1, n, 0), h, LANES)

@@ -27,6 +27,11 @@ _FUSE = ("contract",)  # Lets a * b + c become one instruction.
 # 2^f on [-0.5, 0.5] to 2e-7, highest power first. It is exactly 1 at f = 0, where an error
 # would compound over a slowly decaying state.
 _EXP2_POLYNOMIAL = (0.00132647272, 0.00967151265, 0.0555073374, 0.240222421, 0.693146978, 1.0)
+# log(1 + x) / x on [0, 1], to 2e-7.
+_LOG1P_POLYNOMIAL = (
+    -0.00833649754, 0.0433708499, -0.106677904, 0.176754933,
+    -0.244704696, 0.332711867, -0.499971261, 0.999999775,
+)  # fmt: skip
 # Decays stop at 2^-60, which is zero to the result but keeps products clear of slow subnormals.
 _LOWEST_POWER, _HIGHEST_POWER = -60.0, 127.0
 _ROUNDER = 1.5 * 2**23  # Adding this leaves the nearest integer in a float32's low bits.
@@ -140,22 +145,54 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
+def _polynomial(builder: Any, coefficients: tuple[float, ...], x: Any) -> Any:
+    result = _floats(coefficients[0])
+    for coefficient in coefficients[1:]:
+        product = builder.fmul(result, x, flags=_FUSE)
+        result = builder.fadd(product, _floats(coefficient), flags=_FUSE)
+    return result
+
+
+def _limited(builder: Any, x: Any, beyond: str, limit: float) -> Any:
+    """Unlike minnum and maxnum, this is one instruction and keeps NaN."""
+    return builder.select(builder.fcmp_ordered(beyond, x, _floats(limit)), _floats(limit), x)
+
+
+def _exp2(builder: Any, power: Any) -> Any:
+    """A polynomial in the fraction, with the whole part added to its exponent bits."""
+    power = _limited(builder, _limited(builder, power, "<", _LOWEST_POWER), ">", _HIGHEST_POWER)
+    rounded = builder.fadd(power, _floats(_ROUNDER))
+    fraction = builder.fsub(power, builder.fsub(rounded, _floats(_ROUNDER)))
+    bits = builder.bitcast(_polynomial(builder, _EXP2_POLYNOMIAL, fraction), _INTS)
+    whole = builder.shl(builder.bitcast(rounded, _INTS), ir.Constant(_INTS, [23] * LANES))
+    return builder.bitcast(builder.add(bits, whole), _FLOATS)
+
+
 @intrinsic
-def exp(typing: Any, vector: Any) -> Any:
-    """e^x as 2^whole times a polynomial in the fraction; a libm call would not vectorise."""
+def exp2(typing: Any, vector: Any) -> Any:
+    """2^x. A libm call would not vectorise."""
+    return _vector(vector), lambda context, builder, signature, values: _exp2(builder, values[0])
+
+
+@intrinsic
+def in_octaves(typing: Any, vector: Any) -> Any:
+    """x / log 2, whose `exp2` is e^x."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        power = builder.fmul(values[0], _floats(math.log2(math.e)))
-        for beyond, limit in (("<", _floats(_LOWEST_POWER)), (">", _floats(_HIGHEST_POWER))):
-            power = builder.select(builder.fcmp_ordered(beyond, power, limit), limit, power)
-        rounded = builder.fadd(power, _floats(_ROUNDER + 127))  # 127 is the exponent's bias.
-        fraction = builder.fsub(power, builder.fsub(rounded, _floats(_ROUNDER + 127)))
-        result = _floats(_EXP2_POLYNOMIAL[0])
-        for coefficient in _EXP2_POLYNOMIAL[1:]:
-            product = builder.fmul(result, fraction, flags=_FUSE)
-            result = builder.fadd(product, _floats(coefficient), flags=_FUSE)
-        exponent = builder.shl(builder.bitcast(rounded, _INTS), ir.Constant(_INTS, [23] * LANES))
-        return builder.fmul(result, builder.bitcast(exponent, _FLOATS))
+        return builder.fmul(values[0], _floats(1 / math.log(2)))
+
+    return _vector(vector), emit
+
+
+@intrinsic
+def softplus(typing: Any, vector: Any) -> Any:
+    """max(x, 0) + log(1 + e^-|x|)"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        size = _call(builder, "llvm.fabs.v16f32", _FLOATS, values[0])
+        small = _exp2(builder, builder.fmul(size, _floats(-1 / math.log(2))))
+        rest = builder.fmul(small, _polynomial(builder, _LOG1P_POLYNOMIAL, small), flags=_FUSE)
+        return builder.fadd(_limited(builder, values[0], "<", 0.0), rest, flags=_FUSE)
 
     return _vector(vector), emit
 
