@@ -79,9 +79,6 @@ def network(settings: ScanSettings) -> Sheet:
 
 @view
 def compressed_sensing(settings: ScanSettings) -> Sheet:
-    result_of(
-        settings, "zero-filled"
-    )  # Meanwhile the network, which matters more, joins the queue.
     return Sheet({"mri": _method_panels(settings, "compressed-sensing")})
 
 

@@ -12,11 +12,13 @@ from typing import TypeVar
 import torch
 
 from freqcore.device import explaining_out_of_memory
+from freqcore.memory import keep_freed_memory
 
 T = TypeVar("T")
 
 decoding = Semaphore(2)  # A large file takes a gigabyte or more while it is read.
 
+keep_freed_memory()  # Before the worker starts, or it gets an arena that the setting does not reach.
 _CORES = torch.get_num_threads()
 _worker = ThreadPoolExecutor(1, thread_name_prefix="reconstruct")
 

@@ -59,6 +59,7 @@ def test_cheap_panels_do_not_wait_for_the_network(visit):
         visitor.control("acceleration").fill(acceleration)
         expect(visitor.panel("mri", "kspace")).to_contain_text(f"{acceleration}.0")
     expect(visitor.panel("mri", "hifi-mamba")).to_have_class("stale")
+    expect(visitor.panel("mri", "hifi-mamba")).to_have_css("opacity", "0.5")
     assert len(held) == 1
     visitor.page.unroute_all(behavior="ignoreErrors")
 

@@ -21,9 +21,10 @@ export function short(value, digits = 3) {
 /** Match a canvas to its size on screen, and return a context that draws in CSS pixels. */
 export function freshContext(canvas) {
   const ratio = window.devicePixelRatio;
-  canvas.width = Math.round(canvas.clientWidth * ratio);
-  canvas.height = Math.round(canvas.clientHeight * ratio);
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * ratio));
   const context = canvas.getContext("2d");
+  if (width === canvas.width && height === canvas.height) context.reset();
+  else Object.assign(canvas, { width, height });
   context.scale(ratio, ratio);
   return context;
 }

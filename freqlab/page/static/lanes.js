@@ -8,14 +8,18 @@ export const viewers = {};
 export const charts = {};
 /** By view name: what a tab's script does with the `data` of each answer. */
 export const onData = {};
+/** By view name: the view whose answer it lets go first, since the server runs one at a time. */
+export const yieldsTo = {};
 
+// A shorter wait shows no sign, which would flicker and take the network's cores to draw.
+const SLOW_MS = 300;
 const lanes = [];
 
 export const settingsOf = (view) => settings.getAll(window.freqlab.views[view]);
 
 export function start() {
   for (const section of document.querySelectorAll(".lab [data-views]")) {
-    const own = section.dataset.views.split(" ").map((view) => ({ view, section, shown: null, busy: false, error: null }));
+    const own = section.dataset.views.split(" ").map((view) => ({ view, section, shown: null, busy: false, slow: false, error: null }));
     lanes.push(...own);
     // Views far down the page, in a closed fold or on another tab cost nothing until they near the screen.
     const observer = new IntersectionObserver((entries) => {
@@ -35,24 +39,34 @@ export function report(section, message) {
 async function refresh(lane) {
   const { view, section } = lane;
   const current = () => JSON.stringify(settingsOf(view));
-  const dim = () => section.querySelectorAll(`[data-source="${view}"]`).forEach((x) => x.classList.toggle("stale", lane.shown !== current()));
-  dim();
-  if (lane.busy) return;
   const siblings = lanes.filter((other) => other.section === section);
+  const mark = (changes) => {
+    Object.assign(lane, changes);
+    const stale = lane.shown !== current();
+    for (const figure of section.querySelectorAll(`[data-source="${view}"]`)) {
+      figure.classList.toggle("stale", stale);
+      figure.toggleAttribute("data-slow", lane.slow);
+    }
+    section.toggleAttribute("data-slow", siblings.some(({ slow }) => slow));
+    section.ariaBusy = String(siblings.some(({ busy }) => busy));
+  };
+  mark();
+  if (lane.busy) return;
+  const leader = siblings.find((other) => other.view === yieldsTo[view]);
   while (section.onScreen && section.checkVisibility() && lane.shown !== current()) {
+    mark({ busy: true });
+    const timer = setTimeout(mark, SLOW_MS, { slow: true });
+    if (leader) await leader.answer;
     const asked = current();
-    lane.busy = true;
-    section.ariaBusy = "true";
-    const sheet = await fetchView(view, JSON.parse(asked));
-    Object.assign(lane, { shown: asked, error: sheet.error });
+    const sheet = await (lane.answer = fetchView(view, JSON.parse(asked)));
+    clearTimeout(timer);
+    Object.assign(lane, { shown: asked, error: sheet.error, slow: false });
     if (!sheet.error) apply(sheet, view);
     const failed = siblings.find(({ error }) => error);
     report(section, failed?.error);
     section.classList.toggle("failed", Boolean(failed));
-    dim();
   }
-  lane.busy = false;
-  section.ariaBusy = String(siblings.some(({ busy }) => busy));
+  mark({ busy: false });
 }
 
 function apply(sheet, view) {

@@ -1,12 +1,13 @@
 // The MRI tab's own behaviour: slices, drawing on k-space, and the sweep.
 
-import { charts, onData, settingsOf, viewers } from "./lanes.js";
+import { charts, onData, settingsOf, viewers, yieldsTo } from "./lanes.js";
 import * as settings from "./settings.js";
 import { fetchView } from "./sheet.js";
 
 const ACCELERATIONS = [2, 3, 4, 6, 8, 10, 12, 16];
 
 export function start() {
+  yieldsTo["mri/compressed_sensing"] = "mri/network";
   let undersampled = false;
   const showControls = () => {
     const fixedMask = settings.get("mask") === "blank" || settings.get("mask").startsWith("upload-");

@@ -3,7 +3,12 @@
 const defaults = new Map();
 const listeners = [];
 
-export const control = (name) => document.querySelector(`.lab [name="${CSS.escape(name)}"]`);
+const controls = new Map();
+
+export function control(name) {
+  if (!controls.get(name)) controls.set(name, document.querySelector(`.lab [name="${CSS.escape(name)}"]`));
+  return controls.get(name);
+}
 
 export function get(name) {
   const element = control(name);

@@ -133,7 +133,10 @@ export class Viewer {
     this.root.style.setProperty("--aspect", clamp(columns / rows, 0.6, 2.5));
     this.root.classList.toggle("zoomed", this.view.zoom > 1);
     this.updateTools();
-    for (const id of [...(only ?? ids), WIPE]) if (this.panel(id) && this.cells.get(id).canvas.checkVisibility()) this.drawCell(id);
+    // All text is written before any size is read, so that the page is laid out once.
+    const shown = [...(only ?? ids), WIPE].filter((id) => this.panel(id));
+    for (const id of shown) this.label(id);
+    for (const id of shown) if (this.cells.get(id).canvas.checkVisibility()) this.drawCell(id);
   }
 
   describe(id) {
@@ -143,7 +146,7 @@ export class Viewer {
     return { ...left, title: `${left.title} | ${right.title}`, caption: "" };
   }
 
-  drawCell(id) {
+  label(id) {
     const cell = this.cells.get(id);
     const panel = this.describe(id);
     const range = this.range(panel);
@@ -155,10 +158,14 @@ export class Viewer {
       cell.label.textContent = panel.scale.label;
       cell.ramp.getContext("2d").drawImage(strip(panel.scale.map), 0, 0);
     }
+    cell.value.textContent = "";
+  }
+
+  drawCell(id) {
+    const [cell, panel] = [this.cells.get(id), this.panel(id)];
     const context = freshContext(cell.canvas);
     const place = this.paint(id, context, cell.canvas.clientWidth, cell.canvas.clientHeight);
     const { shape, levels, low, step } = (id === WIPE ? this.wipedAt(place, cell.canvas.clientWidth) : panel).values;
-    cell.value.textContent = "";
     if (!this.cursor) return;
     const [y, x] = [Math.floor(this.cursor.y * shape[0]), Math.floor(this.cursor.x * shape[1])];
     drawMark(context, place, { x: x / shape[1], y: y / shape[0], width: 1 / shape[1], height: 1 / shape[0] });
