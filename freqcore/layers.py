@@ -63,7 +63,7 @@ class GroupNorm(nn.GroupNorm):
         self, before: Callable[[Tensor], Tensor], after: Callable[[Tensor, Tensor], Tensor],
         x: Tensor, *, halo: int = 0, channels: int = 0,
     ) -> Tensor:  # fmt: skip
-        """after(norm(before(x)), x). `halo` and `channels` describe `before`, for `strips`."""
+        """after(norm(before(x)), x). `before` makes a temporary, and `strips` explains the rest."""
         kept, sums = [], []
         for rows, strip in strips(before, x, halo=halo, channels=channels):
             groups = strip.flatten(1, 2).unflatten(2, (self.num_groups, -1)).float()
@@ -72,8 +72,11 @@ class GroupNorm(nn.GroupNorm):
             kept.append((rows, strip))
         count = x.shape[1] * x.shape[2] * self.num_channels // self.num_groups
         scale, shift = self.scale_and_shift(*torch.stack(sums).sum(0) / count)
-        finished = ((at, after(torch.addcmul(shift, y, scale), x[:, at])) for at, y in kept)
-        return joined(finished, x.shape[1])
+
+        def normed(y: Tensor) -> Tensor:
+            return torch.addcmul(shift, y, scale, out=None if torch.is_grad_enabled() else y)
+
+        return joined(((at, after(normed(y), x[:, at])) for at, y in kept), x.shape[1])
 
     def scale_and_shift(self, mean: Tensor, mean_square: Tensor) -> tuple[Tensor, Tensor]:
         """From two of (batch, groups) to two of (batch, 1, 1, channels)."""
@@ -91,6 +94,11 @@ def gelu_(x: Tensor) -> Tensor:
 def silu_(x: Tensor) -> Tensor:
     """Likewise for SiLU."""
     return F.silu(x, inplace=not x.requires_grad)
+
+
+def gated_(x: Tensor, gate: Tensor) -> Tensor:
+    """Likewise for x SiLU(gate)."""
+    return x * F.silu(gate) if torch.is_grad_enabled() else silu_(gate).mul_(x)
 
 
 class ScanParameters(nn.Module):

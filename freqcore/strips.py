@@ -8,7 +8,7 @@ from torch import Tensor
 
 from freqcore.memory import new_large
 
-STRIP_ELEMENTS = 2**20
+STRIP_ELEMENTS = 2**21
 
 Strip = tuple[slice, Tensor]  # Some rows, and a result for them.
 

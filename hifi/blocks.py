@@ -18,9 +18,11 @@ from freqcore.layers import (
     Linear,
     ScanParameters,
     Trace,
+    gated_,
     gelu_,
     linear,
     resize,
+    silu_,
 )
 from freqcore.strips import in_strips
 from freqcore.wavelets import haar_ll
@@ -47,10 +49,10 @@ class CRM(nn.Module):
             return x + gelu_(self.narrow(gelu_(local)))
 
         # A linear layer's moments follow from its input's, so the norm folds into its weights.
-        tokens, weight = x.flatten(1, 2), self.widen.weight
-        gram = tokens.mT @ tokens / tokens.shape[1]
-        moments = (tokens.mean(1) @ weight.T, (weight @ gram * weight).sum(-1))
-        scale, shift = self.wide_norm.scale_and_shift(*(m.mean(1, keepdim=True) for m in moments))
+        weight = self.widen.weight
+        mean = x.mean(1).mean(1) @ weight.mean(0)
+        power = (linear(x, weight.T @ weight / len(weight), None) * x).sum(-1).mean((1, 2))
+        scale, shift = self.wide_norm.scale_and_shift(mean[:, None], power[:, None])
         weights = scale.flatten(1)[:, :, None] * weight  # (batch, hidden, stream)
         return self.local_norm.between(first_half, second_half, x, halo=1, channels=len(weight))
 
@@ -88,7 +90,7 @@ class Gate(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         gate, value = self.widen.halves(x)
-        return self.narrow(F.gelu(gate) * value)
+        return self.narrow(gelu_(gate) * value)
 
 
 class Guidance(nn.Module):
@@ -142,7 +144,7 @@ class HiFiMambaBlock(nn.Module):
     def forward(self, low: Tensor, guide: Tensor | None) -> tuple[Tensor, Tensor]:
         """Return the new low stream, and each token's and inner channel's Δ before softplus."""
         x, gate = self.widen.halves(self.norm(low))
-        x = F.silu(self.local(x))
+        x = silu_(self.local(x))
         selection = self.select(x)
         if self.guidance is not None and guide is not None:
             selection = selection + F.pad(self.guidance(guide), (self.sizes[0], 0))
@@ -151,7 +153,7 @@ class HiFiMambaBlock(nn.Module):
         step, B, C = self.refine(sequence).permute(0, 2, 3, 1)[:, 0].split(self.sizes, dim=-1)
         delta, A, D = self.scan(step)
         y = selective_scan(x.flatten(1, 2), delta, A, B, C, D, softplus=True)
-        return self.narrow(y.view(x.shape) * F.silu(gate)), delta.view(x.shape)
+        return self.narrow(gated_(y.view(x.shape), gate)), delta.view(x.shape)
 
 
 class DSFA(nn.Module):

@@ -18,6 +18,7 @@ from freqcore.layers import (
     Linear,
     ScanParameters,
     Trace,
+    gated_,
     initial_step_bias,
     linear,
     silu_,
@@ -124,7 +125,7 @@ class Mamba(nn.Module):
         x = silu_(convolved)
         step, B, C = (linear(x, weight, None) for weight in self.select.weight.split(self.sizes))
         delta, A, D = self.scan(step)
-        return self.narrow(selective_scan(x, delta, A, B, C, D, softplus=True) * silu_(gate))
+        return self.narrow(gated_(selective_scan(x, delta, A, B, C, D, softplus=True), gate))
 
 
 class SpectralBranch(nn.Module):
@@ -150,7 +151,9 @@ class SpectralBranch(nn.Module):
         # of zero and of each unit vector gives one matrix that does the same.
         groups, width = self.norm.num_groups, x.shape[-1]
         with torch.autocast(x.device.type, enabled=False):
-            probes = F.pad(torch.eye(width).to(self.widen.weight), (0, 0, 1, 0))
+            probes = F.pad(
+                torch.eye(width, dtype=self.widen.weight.dtype, device=x.device), (0, 0, 1, 0)
+            )
             answers = self.mamba.enter(self.widen(probes).view(-1, groups, width)).flatten(2)
             weights, biases = (answers[:, 1:] - answers[:, :1]).mT.contiguous(), answers[:, 0]
             shortcut = self.narrow.weight @ self.widen.weight, self.narrow.weight @ self.widen.bias

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-from mambapy.mamba import MambaBlock, MambaConfig
 from torch.nn import functional as F
 from torch.testing import assert_close
 
@@ -53,22 +52,8 @@ def test_the_crm_is_the_papers_chain_of_layers():
 
 def test_the_spectral_branch_is_the_papers_chain_of_layers():
     branch, x = randomised(SpectralBranch(6, SPECTRAL_PRESETS["paper"])), torch.randn(2, 5, 3, 6)
-    ours, theirs = branch.mamba, MambaBlock(MambaConfig(d_model=6, n_layers=1, pscan=False))
-    theirs.load_state_dict(
-        {
-            "in_proj.weight": ours.widen.weight,
-            "conv1d.weight": ours.causal.weight[:, 0],
-            "conv1d.bias": ours.causal.bias,
-            "x_proj.weight": ours.select.weight,
-            "dt_proj.weight": ours.scan.to_step.weight,
-            "dt_proj.bias": ours.scan.to_step.bias,
-            "A_log": ours.scan.log_rate,
-            "D": ours.scan.skip,
-            "out_proj.weight": ours.narrow.weight,
-        }
-    )
     wide = branch.widen(x)
-    scanned = theirs(wide.reshape(-1, 4, 6)).view(wide.shape)
+    scanned = branch.mamba(*branch.mamba.enter(wide.reshape(-1, 4, 6))).view(wide.shape)
     normed = branch.norm(scanned.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
     assert_close(branch(x)[0], branch.narrow(wide + F.silu(normed)), atol=1e-4, rtol=0)
 

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 decoding = Semaphore(2)  # A large file takes a gigabyte or more while it is read.
 
-keep_freed_memory()  # Before the worker starts, or it gets an arena that the setting does not reach.
+keep_freed_memory()  # Before the worker starts, or it gets an arena of its own.
 _CORES = torch.get_num_threads()
 _worker = ThreadPoolExecutor(1, thread_name_prefix="reconstruct")
 
