@@ -6,7 +6,7 @@ from torch import Tensor
 from hifi.measurement import Measurement
 
 # Chosen on the validation slices.
-_ITERATIONS, _STEP, _REALNESS, _NOISE_WEIGHT = 120, 0.05, 1.0, 0.35
+_ITERATIONS, _STEP, _REALNESS, _NOISE_WEIGHT = 160, 0.06, 0.7, 0.35
 
 
 def compressed_sensing(scan: Measurement) -> Tensor:

@@ -26,7 +26,7 @@ class Config:
     mix: bool = False
     carry_image: bool = False
     remove_phase: bool = False
-    refine_phase: bool = False  # Needs `carry_image`.
+    refine_phase: bool = False  # Needs the two above.
 
 
 PRESETS = {

@@ -106,7 +106,7 @@ class HiFiMamba(Network):
         self, scan: Measurement, trace: Trace | None, silence: Collection[str]
     ) -> Tensor:
         """The image travels beside the features, and each group corrects it."""
-        phase = scan.phase
+        phase, refines = scan.phase, self.config.remove_phase and self.config.refine_phase
         noise = _NOISE_GAIN * scan.noise
         # The share of the disagreement that each group repairs: all of it, when there is no noise.
         trust = 1 / (1 + self.log_distrust.exp().view(-1, 1, 1, 1) * noise**2)
@@ -116,7 +116,7 @@ class HiFiMamba(Network):
             phase.real.new_zeros(()),
         )
         for index in range(self.config.groups):
-            if self.config.refine_phase and index and index % _GROUPS_PER_PHASE == 0:
+            if refines and index and index % _GROUPS_PER_PHASE == 0:
                 phase = refined_phase(image, phase)
             unphase = phase.conj().resolve_conj()
             upright, changed = image * unphase, change * unphase

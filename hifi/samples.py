@@ -24,7 +24,7 @@ _COLUMN_SHARES = {
 }
 _WIDTH_SHARES = {256: 0.68, 320: 0.2, 192: 0.06, 128: 0.06}
 _POINT_MASKS = ("poisson", "radial", "spiral")
-_POINT_MASK_SHARE, _PHASE_SHARE, _NOISE_SHARE = 0.15, 0.5, 0.1
+_POINT_MASK_SHARE, _PHASE_SHARE, _NOISE_SHARE = 0.15, 0.6, 0.1
 _PIXELS = 32 * 256  # In one sample.
 _SQUARE = 96
 
@@ -36,7 +36,8 @@ def varied_batch(slices: Sequence[Image], rng: np.random.Generator) -> Batch:
     the cost. Other masks need a square, which is scanned as if it were the whole image.
     """
     if rng.random() < _POINT_MASK_SHARE:
-        squares = (_crop(_vary(x, rng), _SQUARE, _SQUARE, rng) for x in slices)
+        shrunk = (_vary(x, rng, _SQUARE if rng.random() < 0.25 else None) for x in slices)
+        squares = (_crop(x, _SQUARE, _SQUARE, rng) for x in shrunk)
         return _stack([_scan(x, _point_mask(rng), rng) for x in squares])
     width = int(rng.choice(list(_WIDTH_SHARES), p=list(_WIDTH_SHARES.values())))
     strips = []
@@ -63,8 +64,8 @@ def _vary(image: Image, rng: np.random.Generator, shrink_to: int | None = None) 
     """Change the orientation, and at times the size, contrast and shading."""
     image = image.T if rng.random() < 0.3 else image
     image = np.ascontiguousarray(image[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])])
-    if shrink_to or rng.random() < 0.15:
-        zoom = shrink_to / image.shape[1] if shrink_to else rng.uniform(0.7, 1.1)
+    if shrink_to or rng.random() < 0.2:
+        zoom = shrink_to / image.shape[1] if shrink_to else rng.uniform(0.7, 1.3)
         height, width = (max(1, round(side * zoom)) for side in image.shape)
         tensor = torch.from_numpy(image)[None, :, :, None]
         image = resize(tensor, (height, width), antialias=zoom < 0.7)[0, :, :, 0].numpy()
@@ -91,7 +92,7 @@ def _crop(image: Image, height: int, width: int, rng: np.random.Generator) -> Im
 
 def _acceleration(rng: np.random.Generator) -> float:
     if rng.random() < 0.6:
-        return float(rng.choice([4, 4, 4, 8, 8]))
+        return float(rng.choice([4, 8]))
     return float(np.exp(rng.uniform(np.log(1.5), np.log(16))))
 
 
@@ -106,7 +107,7 @@ def _column_mask(width: int, rng: np.random.Generator) -> Mask:
 
 def _point_mask(rng: np.random.Generator) -> Mask:
     kind = str(rng.choice(_POINT_MASKS))
-    mask = _cached_mask(kind, int(rng.choice([2, 3, 4, 6, 8, 12, 16])), int(rng.integers(16)))
+    mask = _cached_mask(kind, int(rng.choice([2, 2, 3, 4, 6, 8, 12, 16])), int(rng.integers(16)))
     if rng.random() < 0.25:  # As if drawn by hand, over a mask of any kind.
         if rng.random() < 0.5:
             mask = _column_mask(_SQUARE, rng).repeat(_SQUARE, axis=0)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import correlate1d, gaussian_filter
 
 from freqcore import InputError
 from hifi.fourier import fft2c
@@ -51,12 +51,17 @@ def with_random_phase(image: Image, rng: np.random.Generator) -> NDArray[np.comp
     )
     if rng.random() < 0.65:
         return (image * np.exp(1j * phase)).astype(np.complex64)
+    if rng.random() < 0.3:  # Anatomy past the field of view folds in, with a jump in phase.
+        image = np.roll(image, int(rng.normal(0, 0.15) * image.shape[1]), axis=1)
     # An echo off the centre of k-space tilts the phase.
     for axis, position in enumerate(np.ogrid[: image.shape[0], : image.shape[1]]):
         phase += rng.normal(0, 1) * 2 * np.pi * position / image.shape[axis]
     # Susceptibility bends it locally, and fat and water differ, so it also follows the tissue.
     phase += rng.uniform(0, 0.3) * smooth_field(image.shape, rng.uniform(2, 6), rng)
     tissue = gaussian_filter(image, rng.uniform(0.5, 2))
-    phase += rng.normal(0, 0.4) * np.sin(rng.uniform(2, 8) * tissue + rng.uniform(0, 2 * np.pi))
-    noise_floor = rng.uniform(0, 0.015) * complex_noise(image.shape, rng)
-    return (image * np.exp(1j * phase) + noise_floor).astype(np.complex64)
+    phase += rng.normal(0, 0.3) * np.sin(rng.uniform(2, 8) * tissue + rng.uniform(0, 2 * np.pi))
+    # The signal decays while it is read. That makes k-space lopsided, and edges imaginary.
+    slope = rng.normal(0, 0.25) * correlate1d(image, [-0.5, 0, 0.5], int(rng.integers(2)))
+    lopsided = image + 1j * slope
+    noise_floor = rng.uniform(0, 0.04) * complex_noise(image.shape, rng)
+    return (lopsided * np.exp(1j * phase) + noise_floor).astype(np.complex64)

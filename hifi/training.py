@@ -64,7 +64,7 @@ class MriTask:
         error = 0.7 * (estimate.abs() - truth.abs()).abs() + 0.3 * (estimate - truth).abs()
         typical = (error.mean((1, 2)) + (error.square().mean((1, 2)) + 1e-12).sqrt()) / 2
         # As in PSNR, the log makes a tenth less error worth as much at 2× as at 16×.
-        return (typical + 0.003).log().mean()
+        return (typical + 0.001).log().mean()
 
     def validate(self, network: HiFiMamba) -> dict[str, float]:
         cases = {"4x": (4.0, False), "8x": (8.0, False), "4x_phase": (4.0, True)}

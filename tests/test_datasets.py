@@ -1,5 +1,7 @@
 """Data sets, laid out as their publishers do."""
 
+import tracemalloc
+
 import h5py
 import nibabel
 import numpy as np
@@ -8,6 +10,7 @@ from PIL import Image
 
 import hifi
 from freqcore import InputError
+from freqcore.files.spool import spooled
 from hifi.files import dataset as mri
 from hifi.simulation import unit_range
 from m3sr.files import dataset as spectral
@@ -88,3 +91,12 @@ def test_cave_gets_the_papers_split(tmp_path, rng):
             )
     assert list(spectral.read_split(tmp_path, "train")) == ["beads_ms/beads_ms"]
     assert "balloons_ms/balloons_ms" in spectral.read_split(tmp_path, "test")
+
+
+def test_a_data_set_is_not_held_in_memory():
+    tracemalloc.start()
+    found = spooled((number % 2, np.full((500, 500), number).T) for number in range(40))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [image.mean() for image in found[1]] == list(range(1, 40, 2))
+    assert peak < 10 * found[0][0].nbytes

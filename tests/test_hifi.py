@@ -9,6 +9,7 @@ from freqcore import InputError
 from hifi.blocks import HiFiMambaBlock, w_laplacian
 from hifi.config import PRESETS
 from hifi.evaluation import evaluate
+from hifi.measurement import refined_phase
 from hifi.methods import prepare
 from hifi.network import HiFiMamba
 from hifi.samples import varied_batch
@@ -76,6 +77,13 @@ def test_what_lies_outside_the_mask_is_never_seen(head):
     assert np.array_equal(
         hifi.reconstruct(np.where(mask, kspace, np.nan), mask), hifi.reconstruct(kspace, mask)
     )
+
+
+def test_refining_finds_a_phase_up_to_the_edges_and_invents_none(head):
+    image, flat = torch.tensor(head[None] + 0.3), torch.ones(1, 256, 256, dtype=torch.complex64)
+    assert torch.equal(refined_phase(image * flat, flat), flat)
+    tilt = flat * torch.exp(1j * torch.linspace(-1.5, 1.5, 256))  # It jumps where it wraps round.
+    assert (refined_phase(image * tilt, flat) / tilt).angle().abs().max() < 0.2
 
 
 def test_nothing_comes_from_nothing():

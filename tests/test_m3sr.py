@@ -8,12 +8,15 @@ import torch
 import m3sr
 from freqcore import InputError
 from m3sr import head as pixel_head
+from m3sr import samples
 from m3sr.blocks import Mamba
 from m3sr.colorimetry import RESPONSE, decode_srgb, encode_srgb, response
 from m3sr.config import PRESETS, Config
 from m3sr.illuminants import illuminant
 from m3sr.metrics import colour_difference
 from m3sr.network import M3SR
+from m3sr.samples import remixed_batch
+from studies import reflectances
 
 
 @pytest.mark.parametrize(("groups", "count"), [(2, 2_684_384), (4, 2_786_188), (8, 2_989_796)])
@@ -35,7 +38,7 @@ def test_the_spectral_mamba_matches_mambapy():
         )
     theirs.load_state_dict(weights)
     tokens = torch.randn(50, 4, 31)
-    torch.testing.assert_close(ours(tokens), theirs(tokens))
+    torch.testing.assert_close(ours(*ours.enter(tokens)), theirs(tokens))
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -92,6 +95,22 @@ def test_measured_materials_are_recovered_better_than_by_a_flat_spectrum(cube):
     rgb = m3sr.render(cube)
     flat = np.broadcast_to(cube.mean(-1, keepdims=True), cube.shape)
     assert m3sr.psnr(m3sr.reconstruct(rgb), cube) > m3sr.psnr(flat, cube) + 4
+
+
+def test_training_photos_are_pictures_of_their_cubes(cube):
+    rgb, truth = remixed_batch([(m3sr.render(cube), cube)], 24, np.random.default_rng(0))
+    unclipped = (truth @ RESPONSE < 1).all(-1) & (rgb < 1).all(-1)
+    errors = (rgb - encode_srgb(truth @ RESPONSE)).abs().amax(-1).mul(unclipped).mean((1, 2))
+    assert errors.max() < 0.06
+    assert errors.min() < 1 / 255 < errors.max()  # Only some have been through JPEG.
+
+
+def test_training_paints_with_no_held_out_material():
+    np.testing.assert_allclose(samples._MATERIALS, reflectances.for_training(), atol=6e-4)
+    for spectra in reflectances.held_out().values():
+        assert (
+            torch.cdist(samples._MATERIALS, torch.tensor(spectra).float()).min() > 0.019 * 31**0.5
+        )
 
 
 def test_every_type_of_pixel_gives_the_same_cube(photo):

@@ -93,6 +93,16 @@ def test_a_different_run_does_not_take_over_a_saved_one(tmp_path):
         run(tmp_path / "a", Regression(), budget=Budget(steps=9))
 
 
+def test_a_run_saved_before_a_config_field_existed_resumes(tmp_path):
+    with pytest.raises(Killed):
+        run(tmp_path / "a", Regression(dies_after=5))
+    saved = Checkpoint.read(tmp_path / "a.resume", "line")
+    del saved.training[0]["config"]["refine_phase"]
+    saved.write(tmp_path / "a.resume")
+    run(tmp_path / "a", task := Regression())
+    assert task.calls == 70 - 5
+
+
 def test_the_best_weights_are_kept(tmp_path):
     kept = run(
         tmp_path / "a", Regression(scores=[1, 5, 2, 3]), budget=Budget(steps=8), validations=4
@@ -217,7 +227,8 @@ def test_each_preset_trains_and_then_evaluates(tmp_path, problem, preset, reques
         )
         == 0
     )
-    trained = json.loads(capsys.readouterr().out)["validations"][-1]["psnr"]
+    scores = json.loads(capsys.readouterr().out)["validations"][-1]
+    trained = scores.get("clean", scores["psnr"])
     method = "hifi-mamba" if problem == "mri" else "m3sr"
     assert (
         main(["evaluate", problem, data, "--checkpoint", weights, "--methods", method, "--json"])
@@ -233,6 +244,17 @@ def test_training_goes_on_from_other_weights_and_overwrites_none(tmp_path, mri_d
     assert len(Checkpoint.read(tmp_path / "b", "hifi-mamba").training) == 2
     assert main([*start, str(tmp_path / "a")]) == 1
     assert "would overwrite" in capsys.readouterr().err
+
+
+def test_other_weights_take_only_a_config_that_fits_them(tmp_path, mri_data, capsys):
+    start = ["train", "mri", str(mri_data), "--steps", "1", "-o"]
+    assert main([*start, str(tmp_path / "a"), *TINY]) == 0
+    going_on = [*start, str(tmp_path / "b"), "--init", str(tmp_path / "a"), "--set"]
+    assert main([*going_on, "width=32"]) == 1
+    assert "no longer fit" in capsys.readouterr().err
+    assert main([*going_on, "refine_phase=false"]) == 0
+    before, after = (Checkpoint.read(tmp_path / name, "hifi-mamba").config for name in "ab")
+    assert after == before | {"refine_phase": False} != before
 
 
 def test_training_imports_no_page_or_file_library():

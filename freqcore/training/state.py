@@ -1,7 +1,8 @@
 """Everything that a killed run needs in order to go on as if it had not stopped."""
 
+import json
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,6 +49,7 @@ class RunState:
             copy.write_bytes(data)
             saved = Checkpoint.read(copy, self.network.name)
         (record,) = saved.training
+        record["config"] = self._completed(record["config"])
         if changed := [key for key, value in self.plan.items() if record.get(key) != value]:
             raise InputError(
                 f"{path.name} is an unfinished run with a different {' and '.join(changed)}. "
@@ -61,3 +63,7 @@ class RunState:
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.steps, self.seconds = record["steps"], record["seconds"]
         self.validations = record["validations"]
+
+    def _completed(self, config: dict[str, Any]) -> Any:
+        """A config saved by an earlier release, with the defaults of the fields added since."""
+        return json.loads(json.dumps(asdict(type(self.network).config_type()) | config))

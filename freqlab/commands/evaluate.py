@@ -1,7 +1,6 @@
 """freqlab evaluate"""
 
 from argparse import Namespace
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -16,7 +15,6 @@ import m3sr.files.dataset
 from freqcore import InputError
 from freqlab.tables import Row, as_json, as_text
 from hifi.evaluation import evaluate
-from hifi.simulation import Image
 
 
 def run(arguments: Namespace) -> int:
@@ -33,14 +31,9 @@ def _options(arguments: Namespace, method: str, network: str) -> dict[str, Any]:
 
 
 def _mri(arguments: Namespace) -> Iterator[Row]:
-    anatomy = hifi.files.dataset.read_anatomy(arguments.data)
-    groups: dict[str, list[Image]] = defaultdict(list)
-    for path, slices in hifi.files.dataset.read_split(arguments.data, arguments.split).items():
-        groups[anatomy.get(path, "all")] += slices
+    groups = hifi.files.dataset.read_groups(arguments.data, arguments.split)
     methods = arguments.methods or hifi.METHODS[::-1]
-    cases = product(
-        sorted(groups), arguments.masks, (False, True), arguments.accelerations, methods
-    )
+    cases = product(groups, arguments.masks, (False, True), arguments.accelerations, methods)
     for group, mask, phase, acceleration, method in tqdm(list(cases), unit="row", leave=False):
         scores = evaluate(
             groups[group],

@@ -37,13 +37,17 @@ def run(arguments: Namespace) -> int:
             f"{output} exists, and training would overwrite it. Move it or choose another name."
         )
     budget = Budget(_DEFAULT_MINUTES if unlimited else arguments.minutes, arguments.steps)
-    config, recipe = _changed(arguments.set, presets[arguments.preset], recipes[arguments.preset])
-    if arguments.init and config != presets[arguments.preset]:
-        raise InputError("--init brings its own config, so --set can change only the recipe.")
+    start = Checkpoint.read(arguments.init, kind.name) if arguments.init else None
+    config = kind.load(arguments.init).config if start else presets[arguments.preset]
+    config, recipe = _changed(arguments.set, config, recipes[arguments.preset])
 
     torch.manual_seed(arguments.seed)
-    network = kind.load(arguments.init) if arguments.init else kind(config)
-    earlier_runs = Checkpoint.read(arguments.init, kind.name).training if arguments.init else []
+    network = kind(config)
+    if start:
+        try:
+            network.load_state_dict(start.tensors)
+        except RuntimeError as error:
+            raise InputError("With --set, the weights of --init no longer fit.") from error
     task = _task(arguments, recipe.batch_size)
     train(
         network,
@@ -53,7 +57,7 @@ def run(arguments: Namespace) -> int:
         output,
         seed=arguments.seed,
         device=arguments.device,
-        earlier_runs=earlier_runs,
+        earlier_runs=start.training if start else [],
     )
     if os.environ.get("RANK", "0") == "0":
         record = Checkpoint.read(output, kind.name).training[-1]

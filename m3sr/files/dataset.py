@@ -1,10 +1,15 @@
 """Folders of cubes for training and scoring."""
 
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from freqcore.files.arrays import ARRAY_SUFFIXES
 from freqcore.files.folders import files_under
 from freqcore.files.splits import Split, select_split, split_of
+from freqcore.files.spool import spooled
 from m3sr.files.cubes import SUFFIXES, cave_bands, read_scene
 from m3sr.files.photos import read_photo
 from m3sr.scene import Pair
@@ -37,12 +42,15 @@ def read_split(folder: Path, split: Split) -> dict[str, Pair]:
     is_whole_cave = {*_CAVE_SPLITS} <= {path.name for path in paths} and not split_of(
         folder, paths[0]
     )
-    pairs = {}
-    for path in cave if is_whole_cave else select_split(folder, paths, split):
-        scene = read_scene(path)
-        if scene.cube is not None:
-            rgb = read_photo(photos[path.stem]) if path.stem in photos else scene.rgb
-            pairs[
-                path.relative_to(folder).with_suffix("").as_posix() if path != folder else path.name
-            ] = (rgb, scene.cube)
-    return pairs
+
+    def arrays() -> Iterator[tuple[str, NDArray[np.float32]]]:
+        for path in cave if is_whole_cave else select_split(folder, paths, split):
+            scene = read_scene(path)
+            if scene.cube is not None:
+                name = (
+                    path.relative_to(folder).with_suffix("") if path != folder else Path(path.name)
+                )
+                rgb = read_photo(photos[path.stem]) if path.stem in photos else scene.rgb
+                yield from ((name.as_posix(), array) for array in (rgb, scene.cube))
+
+    return {name: (rgb, cube) for name, (*_, rgb, cube) in spooled(arrays()).items()}

@@ -1,0 +1,1 @@
+"""The measurements in docs/results.md that `freqlab evaluate` does not make."""

@@ -1,0 +1,83 @@
+"""HiFi-Mamba away from the scoring protocol."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from skimage.transform import resize
+
+import hifi
+from freqcore.bundled import bundled
+from freqlab.tables import Row
+from hifi.acquisition import reference_image
+from hifi.files import read_volume
+from hifi.files.dataset import read_split
+from hifi.fourier import ifft2c
+from hifi.measurement import refined_phase
+from hifi.simulation import complex_noise, unit_range
+
+_STRESS_SLICES = 22
+
+
+def _compare(
+    images: Sequence[NDArray[Any]], checkpoint: Path | None, kind: str = "equispaced",
+    acceleration: float = 4, centre: float | None = None, noise: float = 0.0,
+) -> Row:  # fmt: skip
+    """Each method's mean PSNR on real or complex images whose peak is about 1."""
+    rng = np.random.default_rng(0)
+    scores: dict[str, list[float]] = {method: [] for method in hifi.METHODS}
+    for image in images:
+        mask = hifi.make_mask(kind, image.shape, acceleration, centre_fraction=centre)
+        kspace = hifi.to_kspace(image) + noise * complex_noise(image.shape, rng)
+        for method, each in scores.items():
+            weights = checkpoint if method == "hifi-mamba" else None
+            estimate = hifi.reconstruct(
+                kspace, mask, method=method, checkpoint=weights, noise=noise
+            )
+            each.append(hifi.psnr(np.abs(estimate), np.abs(image)))
+    return {method: f"{np.mean(each):.2f}" for method, each in scores.items()}
+
+
+def stress(data: Path, checkpoint: Path | None) -> Iterator[Row]:
+    """Other sizes, noise, contrasts and masks without a centre, on slices of the test split."""
+    slices = [image for volume in read_split(data, "test").values() for image in volume]
+    slices = slices[:: max(1, len(slices) // _STRESS_SLICES)]
+    changes = {
+        "None": slices,
+        "Transposed": [x.T for x in slices],
+        "Contrast turned over": [np.sin(np.pi * x) for x in slices],
+    }
+    for size in ((64, 64), (128, 128), (217, 181), (640, 640)):
+        changes["Resized to {}×{}".format(*size)] = [resize(x, size, order=3) for x in slices]
+    for name, images in changes.items():
+        yield {"change": name} | _compare(images, checkpoint)
+    for noise in (0.02, 0.1):
+        yield {"change": f"Noise of {noise}"} | _compare(slices, checkpoint, noise=noise)
+    yield {"change": "16×"} | _compare(slices, checkpoint, acceleration=16)
+    for kind in ("equispaced", "random", "poisson"):
+        yield {"change": f"No centre, {kind}"} | _compare(slices, checkpoint, kind, centre=0)
+
+
+def unseen(checkpoint: Path | None) -> Iterator[Row]:
+    """The page's examples, which come from other scanners than the training data."""
+    for path in sorted((bundled("assets") / "mri").iterdir()):
+        image = unit_range(reference_image(read_volume(path), 0))
+        for acceleration in (4, 8):
+            case = {"example": path.stem, "acceleration": acceleration}
+            yield case | _compare([image], checkpoint, acceleration=acceleration)
+
+
+def scanner(file: Path, checkpoint: Path | None) -> Iterator[Row]:
+    """Why real k-space is harder: a fully sampled single-coil slice, made simpler step by step."""
+    image = ifft2c(torch.from_numpy(read_volume(file).data[0, :1]))
+    image = image / image.abs().max()
+    smooth = refined_phase(image, torch.ones_like(image))
+    for name, each in (
+        ("As scanned", image),
+        ("Its magnitude, with only its smooth phase", image.abs() * smooth),
+        ("Its magnitude alone", image.abs()),
+    ):
+        yield {"image": name} | _compare([each[0].numpy()], checkpoint)

@@ -1,0 +1,76 @@
+"""A U-Net baseline, given HiFi-Mamba's samples, loss, optimiser and phase estimate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise, product
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from freqcore.checkpoint import Network
+from freqcore.layers import Conv, Linear, patchify, resize, unpatchify
+from freqcore.training import Budget, resume_path_for, train
+from freqlab.tables import Row
+from hifi.evaluation import evaluate
+from hifi.files.dataset import read_groups, read_split
+from hifi.measurement import Measurement
+from hifi.training import RECIPES, MriTask
+
+
+@dataclass(frozen=True)
+class Config:
+    widths: tuple[int, ...] = (48, 64, 80, 96)  # About as many weights as the shipped HiFi-Mamba.
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.enter = Linear(inputs, width)
+        self.refine = nn.Sequential(Conv(width, width, 3), nn.ReLU(), Conv(width, width, 3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.enter(x)
+        return x + self.refine(x)
+
+
+class UNet(Network):
+    """Corrects the complex zero-filled image, then puts back the acquired k-space."""
+
+    name = "u-net"
+    config_type = Config
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        widths = config.widths
+        self.downs = nn.ModuleList(Block(4 * a, b) for a, b in pairwise((2, *widths)))
+        self.ups = nn.ModuleList(Block(a + b, b) for a, b in pairwise(widths[::-1]))
+        self.readout = Linear(widths[0], 8)
+        nn.init.zeros_(self.readout.weight)
+
+    def forward(self, scan: Measurement) -> Tensor:
+        x, skips = torch.view_as_real(scan.zero_filled * scan.phase.conj()), []
+        for down in self.downs:
+            skips.append(x := down(patchify(x, 2)))
+        for up, skip in zip(self.ups, skips[-2::-1], strict=True):
+            x = up(torch.cat([resize(x, skip.shape[1:3]), skip], dim=-1))
+        height, width = scan.phase.shape[1:]
+        planes = unpatchify(self.readout(x).float(), 2)[:, :height, :width].contiguous()
+        image = scan.zero_filled + 0.25 * torch.view_as_complex(planes) * scan.phase
+        return (image + scan.disagreement(image)) * scan.scale
+
+
+def unet(data: Path, weights: Path, steps: int) -> Iterator[Row]:
+    """Train a U-Net into `weights`, unless that is done, and score it on the test split."""
+    if not weights.exists() or resume_path_for(weights).exists():
+        torch.manual_seed(0)
+        recipe = RECIPES["shipped"]
+        training, validation = ([*read_split(data, split).values()] for split in ("train", "val"))
+        task = MriTask(training, validation, recipe.batch_size)
+        train(UNet(Config()), task, recipe, Budget(steps=steps), weights)
+    network = UNet.load(weights)
+    for (group, slices), phase, acceleration in product(
+        read_groups(data, "test").items(), (False, True), (4, 8)
+    ):
+        scores = evaluate(slices, acceleration, phase=phase, method=network, device="cpu")
+        yield {"anatomy": group, "phase": phase, "acceleration": acceleration} | scores._asdict()

@@ -1,0 +1,54 @@
+"""The studies behind docs/results.md, on small inputs."""
+
+import numpy as np
+import pytest
+import torch
+
+import hifi
+import m3sr
+from hifi.simulation import with_random_phase
+from m3sr.colorimetry import RESPONSE, decode_srgb
+from m3sr.methods import unit_rgb
+from studies import mri, spectra, unet
+
+
+def test_the_network_is_never_worse_than_zero_filling(tmp_path, head):
+    np.save(tmp_path / "head.npy", head[::2, ::2])
+    for row in mri.stress(tmp_path, None):
+        assert float(row["hifi-mamba"]) > float(row["zero-filled"]), row
+
+
+def test_the_network_wins_on_other_anatomy():
+    for row in mri.unseen(None):
+        assert max(hifi.METHODS, key=lambda method: float(row[method])) == "hifi-mamba", row
+
+
+def test_a_scan_gets_easier_as_its_phase_is_taken_away(tmp_path, head):
+    flawed = with_random_phase(head, np.random.default_rng(1))
+    flawed += 0.03j * np.random.default_rng(0).standard_normal(head.shape)
+    np.save(tmp_path / "kspace.npy", hifi.to_kspace(flawed))
+    scanned, *simpler = (float(x["hifi-mamba"]) for x in mri.scanner(tmp_path / "kspace.npy", None))
+    assert scanned < min(simpler)
+
+
+def test_the_unet_trains_once_and_is_scored(tmp_path, mri_data):
+    first, again = (list(unet.unet(mri_data, tmp_path / "net", steps)) for steps in (2, 10**6))
+    assert first == again
+    assert first[0]["psnr"] > first[1]["psnr"] > 10
+
+
+def test_a_linear_method_loses_to_jpeg_only_its_colour_error(cube):
+    inverse = np.linalg.pinv(RESPONSE.numpy())
+
+    def linear(photo):
+        return decode_srgb(torch.tensor(unit_rgb(photo))).numpy() @ inverse
+
+    changes = spectra._changes(linear, m3sr.render(cube), cube)
+    assert changes["JPEG 85"] == pytest.approx(changes["Its colour error alone"], abs=1e-3)
+    assert changes["JPEG 85"] < -0.05
+    assert [changes["Half exposure"], changes["Double"]] == pytest.approx([0, 0], abs=0.02)
+
+
+def test_held_out_materials_are_recovered():
+    for row in spectra.materials(None):
+        assert row["rmse"] < 0.08, row
