@@ -15,10 +15,14 @@ class Config:
     # Above zero, the U-Net only gives context to a per-pixel head of this width, and spectra are
     # made to match the input's colour. docs/networks.md gives the reasons.
     head_width: int = 0
+    # With a head and a U-Net: the linear level to which a dark photo's highlights are raised.
+    brighten_to: float = 0.0
 
 
 PRESETS = {
-    "shipped": Config(width=16, expansion=1, image_state=4, spectral_state=4, head_width=64),
+    "shipped": Config(
+        width=16, expansion=1, image_state=4, spectral_state=4, head_width=64, brighten_to=0.5
+    ),
     "per-pixel": Config(width=0, head_width=64),  # The head alone, as a baseline.
     "paper": Config(),
 }

@@ -40,8 +40,11 @@ class PixelHead(nn.Module):
             Linear(width, BANDS),
         )
 
-    def forward(self, rgb: Tensor, context: Tensor | None) -> Tensor:
-        """(batch, H, W, 3) and coarser (batch, h, w, context) to spectra, (batch, H, W, 31)."""
+    def forward(self, rgb: Tensor, seen: Tensor, context: Tensor | None) -> Tensor:
+        """Spectra, (batch, H, W, 31), that render to `rgb`, (batch, H, W, 3).
+
+        Their shapes come from `seen`, the photo at some exposure, and (batch, h, w, context).
+        """
         batch, height, width, _ = rgb.shape
         if context is not None:
             context = resize(context.float(), (context.shape[1], width))
@@ -50,13 +53,14 @@ class PixelHead(nn.Module):
         for top in range(0, height, block):
             bottom, surroundings = min(top + block, height), []
             if context is not None and self.local is not None:
-                surroundings.append(_texture(rgb, self.local.weight, top, bottom))
+                surroundings.append(_texture(seen, self.local.weight, top, bottom))
                 surroundings.append(_stretch_rows(context, top, bottom, height))
-            cube[:, top:bottom] = self._spectra(rgb[:, top:bottom], surroundings)
+            features = torch.cat([colour_features(seen[:, top:bottom]), *surroundings], dim=-1)
+            cube[:, top:bottom] = self._spectra(rgb[:, top:bottom], features)
         return cube
 
-    def _spectra(self, rgb: Tensor, surroundings: list[Tensor]) -> Tensor:
-        shape = self.layers(torch.cat([colour_features(rgb), *surroundings], dim=-1))
+    def _spectra(self, rgb: Tensor, features: Tensor) -> Tensor:
+        shape = self.layers(features)
         with torch.autocast(rgb.device.type, enabled=False):
             linear = decode_srgb(rgb)
             return match_colour(

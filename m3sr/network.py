@@ -9,13 +9,15 @@ from torch.nn import functional as F
 
 from freqcore.checkpoint import Network
 from freqcore.layers import Conv, Linear, Trace, record, resize
+from freqcore.strips import in_strips
 from m3sr.blocks import MPF
-from m3sr.colorimetry import BANDS
+from m3sr.colorimetry import BANDS, decode_srgb, encode_srgb
 from m3sr.config import Config
 from m3sr.head import COLOUR_FEATURES, PixelHead, colour_features
 
 _MULTIPLE = 8  # Two halvings, then a Haar level.
 _CONTEXT_PIXELS = 256 * 256  # The most that the U-Net sees when it only gives context.
+_HIGHLIGHTS, _MOST_GAIN = 0.98, 4.0  # A quantile of the pixels, and two stops.
 
 
 class Up(nn.Module):
@@ -81,15 +83,36 @@ class M3SR(Network):
         out of every block's sum.
         """
         if self.head is not None and not self.config.width:
-            return self.head(rgb, None)
+            return self.head(rgb, rgb, None)
         height, width = rgb.shape[1:3]
         if self.head is None:
             x = self.embed(_pad(rgb))
             return (x + self.project(self.unet(x, trace, silence)))[:, :height, :width].float()
         zoom = min(0.5, math.sqrt(_CONTEXT_PIXELS / (height * width)))
         rows, columns = math.ceil(height * zoom), math.ceil(width * zoom)
-        x = self.embed(_pad(colour_features(resize(rgb, (rows, columns), antialias=True))))
-        return self.head(rgb, self.project(self.unet(x, trace, silence))[:, :rows, :columns].tanh())
+        seen, small = rgb, resize(rgb, (rows, columns), antialias=True)
+        # A training crop is too small to tell its scene's exposure.
+        if self.config.brighten_to and not self.training:
+            seen, small = _brightened(rgb, small, self.config.brighten_to)
+        x = self.embed(_pad(colour_features(small)))
+        context = self.project(self.unet(x, trace, silence))[:, :rows, :columns].tanh()
+        return self.head(rgb, seen, context)
+
+
+def _brightened(rgb: Tensor, small: Tensor, level: float) -> tuple[Tensor, Tensor]:
+    """A photo and its small copy, exposed so that its highlights reach `level` if they fall short.
+
+    Dark and bright materials of one hue differ, so an underexposed photo would mislead.
+    """
+    highlights = decode_srgb(small.amax(-1).flatten(1).quantile(_HIGHLIGHTS, dim=1))
+    gain = (level / highlights).clamp(1, _MOST_GAIN).view(-1, 1, 1, 1)
+    if (gain == 1).all():
+        return rgb, small
+
+    def brighten(x: Tensor) -> Tensor:
+        return encode_srgb(gain * decode_srgb(x))
+
+    return in_strips(brighten, rgb), brighten(small)
 
 
 def _pad(x: Tensor) -> Tensor:

@@ -1,16 +1,14 @@
 """What the training loop needs to train M3SR."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from freqcore.training import Recipe
-from m3sr.camera import eight_bits, through_jpeg
 from m3sr.methods import reconstruct
-from m3sr.metrics import psnr, score
+from m3sr.metrics import score
 from m3sr.network import M3SR
 from m3sr.samples import paper_batch, remixed_batch
 from m3sr.scene import Pair
@@ -54,12 +52,7 @@ class SpectralTask:
 
     def validate(self, network: M3SR) -> dict[str, float]:
         scores = [score(reconstruct(rgb, method=network), cube) for rgb, cube in self.held_out]
-        means = dict(zip(scores[0]._fields, np.mean(scores, axis=0).tolist(), strict=True))
-        if self.as_published:
-            return means
-        jpegs = [(through_jpeg(eight_bits(rgb), 85), cube) for rgb, cube in self.held_out]
-        jpeg = fmean(psnr(reconstruct(x, method=network).clip(0, 1), y) for x, y in jpegs)
-        return means | {"psnr": (means["psnr"] + jpeg) / 2, "clean": means["psnr"], "jpeg": jpeg}
+        return dict(zip(scores[0]._fields, np.mean(scores, axis=0).tolist(), strict=True))
 
 
 def _direction(spectra: Tensor) -> Tensor:

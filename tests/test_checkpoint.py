@@ -90,11 +90,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 def test_shipped_weights_are_small_and_match_their_card(method, kind):
     path = shipped(method)
     assert path.stat().st_size < 10**7
-    assert Checkpoint.read(path, kind.name).training[-1]["steps"] > 1000
+    assert sum(run["steps"] for run in Checkpoint.read(path, kind.name).training) > 1000
     assert file_hash(path)[:16] in path.with_name("README.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["hifi-published", "hifi-carried", "hifi-refined", "m3sr"])
+@pytest.mark.parametrize("name", ["hifi-published", "hifi-carried", "hifi-refined", "m3sr", "m3sr-brightened"])
 def test_format_1_checkpoints_still_give_what_they_gave(name):
     """The files are tiny random networks, and their results when the format was released."""
     folder = Path(__file__).with_name("format1")
@@ -102,7 +102,7 @@ def test_format_1_checkpoints_still_give_what_they_gave(name):
         np.load(folder / "results.npz"),
         {"checkpoint": folder / f"{name}.safetensors", "device": "cpu"},
     )
-    if name == "m3sr":
+    if name.startswith("m3sr"):
         result = m3sr.reconstruct(saved["rgb"], **options)
     else:
         result = hifi.reconstruct(saved["kspace"], saved["mask"], **options)

@@ -97,6 +97,11 @@ def test_measured_materials_are_recovered_better_than_by_a_flat_spectrum(cube):
     assert m3sr.psnr(m3sr.reconstruct(rgb), cube) > m3sr.psnr(flat, cube) + 4
 
 
+def test_underexposure_only_scales_the_spectra(cube):
+    dark, darker = (m3sr.reconstruct(m3sr.render(cube * gain)) / gain for gain in (0.5, 0.3))
+    assert np.abs(dark - darker).mean() < 1e-3
+
+
 def test_training_photos_are_pictures_of_their_cubes(cube):
     rgb, truth = remixed_batch([(m3sr.render(cube), cube)], 24, np.random.default_rng(0))
     unclipped = (truth @ RESPONSE < 1).all(-1) & (rgb < 1).all(-1)

@@ -227,8 +227,7 @@ def test_each_preset_trains_and_then_evaluates(tmp_path, problem, preset, reques
         )
         == 0
     )
-    scores = json.loads(capsys.readouterr().out)["validations"][-1]
-    trained = scores.get("clean", scores["psnr"])
+    trained = json.loads(capsys.readouterr().out)["validations"][-1]["psnr"]
     method = "hifi-mamba" if problem == "mri" else "m3sr"
     assert (
         main(["evaluate", problem, data, "--checkpoint", weights, "--methods", method, "--json"])
