@@ -22,7 +22,7 @@ _COLUMN_SHARES = {
     "partial-fourier": 0.05,
     "low-pass": 0.05,
 }
-_WIDTH_SHARES = {256: 0.68, 320: 0.2, 192: 0.06, 128: 0.06}
+_WIDTH_SHARES = {256: 0.66, 320: 0.12, 192: 0.12, 128: 0.1}
 _POINT_MASKS = ("poisson", "radial", "spiral")
 _POINT_MASK_SHARE, _PHASE_SHARE, _NOISE_SHARE = 0.15, 0.6, 0.1
 _PIXELS = 32 * 256  # In one sample.
@@ -42,7 +42,8 @@ def varied_batch(slices: Sequence[Image], rng: np.random.Generator) -> Batch:
     width = int(rng.choice(list(_WIDTH_SHARES), p=list(_WIDTH_SHARES.values())))
     strips = []
     for image in slices:
-        image = _vary(image, rng, shrink_to=width if width < 256 else None)
+        # Cut narrow and not shrunk, sharp anatomy fills the view, as it often does on a scanner.
+        image = _vary(image, rng, width if width < 256 and rng.random() < 0.35 else None)
         image = _crop(image, max(len(image), _PIXELS // width), width, rng)
         scan = _scan(image, _column_mask(width, rng), rng)
         strips.append(_rows(scan, _busy_span(image.mean(1), _PIXELS // width // 4 * 4, rng)))

@@ -49,7 +49,7 @@ def with_random_phase(image: Image, rng: np.random.Generator) -> NDArray[np.comp
     phase = rng.uniform(0, 2 * np.pi) + rng.uniform(0, 2.5) * smooth_field(
         image.shape, rng.uniform(0.1, 0.8), rng
     )
-    if rng.random() < 0.65:
+    if rng.random() < 0.55:
         return (image * np.exp(1j * phase)).astype(np.complex64)
     if rng.random() < 0.3:  # Anatomy past the field of view folds in, with a jump in phase.
         image = np.roll(image, int(rng.normal(0, 0.15) * image.shape[1]), axis=1)

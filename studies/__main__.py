@@ -6,9 +6,19 @@ from pathlib import Path
 from freqlab.tables import as_text
 from studies import mri, spectra, unet
 
+_STUDIES = (
+    mri.masks,
+    mri.stress,
+    mri.unseen,
+    mri.scanner,
+    unet.unet,
+    spectra.photos,
+    spectra.materials,
+)
+
 parser = ArgumentParser(prog="python -m studies", description=__doc__)
 commands = parser.add_subparsers(required=True)
-for study in (mri.stress, mri.unseen, mri.scanner, unet.unet, spectra.photos, spectra.materials):
+for study in _STUDIES:
     command = commands.add_parser(study.__name__, help=study.__doc__)
     command.set_defaults(study=study)
     for name, kind in study.__annotations__.items():

@@ -1,6 +1,7 @@
 """HiFi-Mamba away from the scoring protocol."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,23 @@ import hifi
 from freqcore.bundled import bundled
 from freqlab.tables import Row
 from hifi.acquisition import reference_image
+from hifi.evaluation import evaluate
 from hifi.files import read_volume
 from hifi.files.dataset import read_split
 from hifi.fourier import ifft2c
 from hifi.measurement import refined_phase
-from hifi.simulation import complex_noise, unit_range
+from hifi.simulation import Image, complex_noise, unit_range
 
-_STRESS_SLICES = 22
+_SLICES = 16
+
+
+def _some_test_slices(data: Path) -> list[Image]:
+    slices = [image for volume in read_split(data, "test").values() for image in volume]
+    return slices[:: max(1, len(slices) // _SLICES)]
+
+
+def _options(method: str, checkpoint: Path | None) -> dict[str, Any]:
+    return {"method": method, "checkpoint": checkpoint if method == "hifi-mamba" else None}
 
 
 def _compare(
@@ -33,18 +44,30 @@ def _compare(
         mask = hifi.make_mask(kind, image.shape, acceleration, centre_fraction=centre)
         kspace = hifi.to_kspace(image) + noise * complex_noise(image.shape, rng)
         for method, each in scores.items():
-            weights = checkpoint if method == "hifi-mamba" else None
-            estimate = hifi.reconstruct(
-                kspace, mask, method=method, checkpoint=weights, noise=noise
-            )
+            estimate = hifi.reconstruct(kspace, mask, noise=noise, **_options(method, checkpoint))
             each.append(hifi.psnr(np.abs(estimate), np.abs(image)))
     return {method: f"{np.mean(each):.2f}" for method, each in scores.items()}
 
 
+def masks(data: Path, checkpoint: Path | None) -> Iterator[Row]:
+    """PSNR of the network / compressed sensing / zero-filling, on slices of the test split."""
+    slices = _some_test_slices(data)
+    for phase, mask in product((False, True), hifi.MASKS):
+        row: Row = {"phase": phase, "mask": mask}
+        for acceleration in (2, 4, 8, 12):
+            scores = (
+                evaluate(
+                    slices, acceleration, mask=mask, phase=phase, **_options(method, checkpoint)
+                )
+                for method in hifi.METHODS
+            )
+            row[f"{acceleration}×"] = " / ".join(f"{each.psnr:.1f}" for each in scores)
+        yield row
+
+
 def stress(data: Path, checkpoint: Path | None) -> Iterator[Row]:
-    """Other sizes, noise, contrasts and masks without a centre, on slices of the test split."""
-    slices = [image for volume in read_split(data, "test").values() for image in volume]
-    slices = slices[:: max(1, len(slices) // _STRESS_SLICES)]
+    """Other sizes, noise, contrasts and masks without a centre, on the same slices."""
+    slices = _some_test_slices(data)
     changes = {
         "None": slices,
         "Transposed": [x.T for x in slices],

@@ -94,7 +94,9 @@ def test_shipped_weights_are_small_and_match_their_card(method, kind):
     assert file_hash(path)[:16] in path.with_name("README.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["hifi-published", "hifi-carried", "hifi-refined", "m3sr", "m3sr-brightened"])
+@pytest.mark.parametrize(
+    "name", ["hifi-published", "hifi-carried", "hifi-refined", "m3sr", "m3sr-brightened"]
+)
 def test_format_1_checkpoints_still_give_what_they_gave(name):
     """The files are tiny random networks, and their results when the format was released."""
     folder = Path(__file__).with_name("format1")

@@ -18,6 +18,15 @@ def test_the_network_is_never_worse_than_zero_filling(tmp_path, head):
         assert float(row["hifi-mamba"]) > float(row["zero-filled"]), row
 
 
+def test_every_mask_is_scored_at_every_rate(tmp_path, head):
+    np.save(tmp_path / "head.npy", head[::4, ::4])
+    rows = list(mri.masks(tmp_path, None))
+    assert len(rows) == 2 * len(hifi.MASKS)
+    for row in rows:
+        gentle, harsh = (float(row[rate].split("/")[0]) for rate in ("2×", "12×"))
+        assert gentle > harsh
+
+
 def test_the_network_wins_on_other_anatomy():
     for row in mri.unseen(None):
         assert max(hifi.METHODS, key=lambda method: float(row[method])) == "hifi-mamba", row
