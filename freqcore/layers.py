@@ -31,9 +31,8 @@ class Conv(nn.Conv2d):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """F.linear. In float32 on an AMD CPU, oneDNN's convolution does it twice as fast as MKL."""
-    if not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32) or torch.is_autocast_enabled(
-        "cpu"
-    ):
+    plain_cpu = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if not (plain_cpu and _HAS_ONEDNN):
         return F.linear(x.contiguous(), weight, bias)  # Or the bias is added in a slow pass.
     image = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
     # Asked by name, since on one thread F.conv2d would choose MKL after all.

@@ -150,7 +150,7 @@ class SpectralBranch(nn.Module):
         # All that comes before Mamba's first activation is affine in the pixel, so what it makes
         # of zero and of each unit vector gives one matrix that does the same.
         groups, width = self.norm.num_groups, x.shape[-1]
-        with torch.autocast(x.device.type, enabled=False):
+        with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
             probes = F.pad(
                 torch.eye(width, dtype=self.widen.weight.dtype, device=x.device), (0, 0, 1, 0)
             )

@@ -128,7 +128,7 @@ def test_the_networks_leave_no_tensor_behind_on_the_cpu(head):
     """PyTorch's meta device refuses to mix with the CPU, as a GPU does."""
     scan = prepare(hifi.to_kspace(head[:21, :30] + 1), np.arange(30) % 2 == 0)[0].to("meta")
     for preset in PRESETS.values():
-        assert HiFiMamba(replace(preset, groups=1)).to("meta")(scan).is_meta
+        assert HiFiMamba(replace(preset, groups=3, units=1)).to("meta")(scan).is_meta
     assert hifi.compressed_sensing.compressed_sensing(scan).is_meta
     assert M3SR(Config()).to("meta")(torch.empty(1, 21, 30, 3, device="meta")).is_meta
 
