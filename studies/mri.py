@@ -80,7 +80,7 @@ def stress(data: Path, checkpoint: Path | None) -> Iterator[Row]:
     for noise in (0.02, 0.1):
         yield {"change": f"Noise of {noise}"} | _compare(slices, checkpoint, noise=noise)
     yield {"change": "16×"} | _compare(slices, checkpoint, acceleration=16)
-    for kind in ("equispaced", "random", "poisson"):
+    for kind in ("equispaced", "random"):
         yield {"change": f"No centre, {kind}"} | _compare(slices, checkpoint, kind, centre=0)
 
 
