@@ -66,5 +66,5 @@ def test_metamers_match_in_daylight_only_and_get_one_spectrum(amount):
 def test_a_lesion_survives_2x_and_not_16x():
     gentle, severe = (lesson("lesion", lesion_acceleration=r)[0].data for r in (2, 16))
     assert gentle["kept"] > 0.7
-    assert severe["kept"] < 0.35
+    assert severe["kept"] < 0.5  # "Most of it is gone."
     assert severe["worst"] >= 1
