@@ -14,7 +14,7 @@ from m3sr import WAVELENGTHS
 _TWIN = 0.02  # The sets share some materials. Spectra this close, by RMS, count as one.
 _CREDIT = (
     "Reflectances from 400 to 700 nm, as tabulated in colour-science: RAW to ACES's 190 patches,\n"
-    "NIST's CQS 9.0 samples and CIE 13.3's test colours. Written by studies.reflectances.py."
+    "NIST's CQS 9.0 samples and CIE 13.3's test colours. Written by studies/reflectances.py."
 )
 
 

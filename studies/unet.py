@@ -9,12 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from freqcore.checkpoint import Network
-from freqcore.layers import Conv, Linear, patchify, resize, unpatchify
+from freqcore.layers import Conv, Linear, patchify, resize
 from freqcore.training import Budget, resume_path_for, train
 from freqlab.tables import Row
+from hifi.config import Config as MambaConfig
 from hifi.evaluation import evaluate
 from hifi.files.dataset import read_groups, read_split
 from hifi.measurement import Measurement
+from hifi.network import Readout
 from hifi.training import RECIPES, MriTask
 
 
@@ -45,8 +47,8 @@ class UNet(Network):
         widths = config.widths
         self.downs = nn.ModuleList(Block(4 * a, b) for a, b in pairwise((2, *widths)))
         self.ups = nn.ModuleList(Block(a + b, b) for a, b in pairwise(widths[::-1]))
-        self.readout = Linear(widths[0], 8)
-        nn.init.zeros_(self.readout.weight)
+        self.readout = Readout(MambaConfig(width=widths[0], patch=2))
+        nn.init.zeros_(self.readout.project.weight)
 
     def forward(self, scan: Measurement) -> Tensor:
         x, skips = torch.view_as_real(scan.zero_filled * scan.phase.conj()), []
@@ -54,9 +56,7 @@ class UNet(Network):
             skips.append(x := down(patchify(x, 2)))
         for up, skip in zip(self.ups, skips[-2::-1], strict=True):
             x = up(torch.cat([resize(x, skip.shape[1:3]), skip], dim=-1))
-        height, width = scan.phase.shape[1:]
-        planes = unpatchify(self.readout(x).float(), 2)[:, :height, :width].contiguous()
-        image = scan.zero_filled + 0.25 * torch.view_as_complex(planes) * scan.phase
+        image = scan.zero_filled + 0.25 * self.readout(x, scan.phase.shape) * scan.phase
         return (image + scan.disagreement(image)) * scan.scale
 
 
