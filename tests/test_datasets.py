@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import hifi
+import m3sr
 from freqcore import InputError
 from freqcore.files.spool import spooled
 from hifi.files import dataset as mri
@@ -64,14 +65,58 @@ def test_an_unsplit_folder_holds_out_a_tenth(tmp_path, slices):
     assert (len(train), len(val), train & val) == (18, 2, set())
 
 
+def write_grey(path, grey, size=(77, 52)):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", size, (grey,) * 3).save(path)
+
+
 def test_ntire_pairs_each_cube_with_its_jpeg(tmp_path, cube):
     for split, grey in (("Train", 51), ("Valid", 102)):
         write_cube(tmp_path / f"{split}_spectral" / f"ARAD_{grey}.mat", cube, {})
-        (tmp_path / f"{split}_RGB").mkdir()
-        Image.new("RGB", (77, 52), (grey,) * 3).save(tmp_path / f"{split}_RGB" / f"ARAD_{grey}.jpg")
+        write_grey(tmp_path / f"{split}_RGB" / f"ARAD_{grey}.jpg", grey)
     ((rgb, found),) = spectral.read_split(tmp_path, "val").values()
     np.testing.assert_allclose(rgb, 0.4)
     np.testing.assert_allclose(found, cube)
+
+
+@pytest.mark.parametrize(
+    ("cubes", "photos"), [("{}", "{}"), ("{}_spectral", "{}_RGB"), ("cubes/{}", "photos/{}")]
+)
+def test_splits_may_number_their_scenes_alike(tmp_path, cube, cubes, photos):
+    greys = {"train": 51, "val": 102, "test": 204}
+    for split, grey in greys.items():
+        write_cube(tmp_path / cubes.format(split) / "1.mat", cube, {})
+        write_grey(tmp_path / photos.format(split) / "1.jpg", grey)
+    for split, grey in greys.items():
+        ((rgb, _),) = spectral.read_split(tmp_path, split).values()
+        np.testing.assert_allclose(rgb, grey / 255)
+
+
+def test_a_cube_takes_the_photo_beside_it(tmp_path, cube):
+    for scene, grey in (("apple", 51), ("pear", 102)):
+        write_cube(tmp_path / scene / "scene.mat", cube, {})
+        write_grey(tmp_path / scene / "scene.jpg", grey)
+    found = spectral.read_split(tmp_path, "test")
+    assert [rgb.mean() for rgb, _ in found.values()] == pytest.approx([0.2, 0.4])
+
+
+def test_a_cube_never_takes_another_splits_photo(tmp_path, cube):
+    write_cube(tmp_path / "test" / "1.mat", cube, {})
+    write_grey(tmp_path / "train" / "1.jpg", 51)
+    ((rgb, _),) = spectral.read_split(tmp_path, "test").values()
+    np.testing.assert_allclose(rgb, m3sr.render(cube), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("photos", "size", "message"),
+    [(["a/1.jpg", "b/1.jpg"], (77, 52), "2 photos"), (["1.jpg"], (80, 60), "60×80.*52×77")],
+)
+def test_a_photo_that_may_not_be_the_cubes_is_refused(tmp_path, cube, photos, size, message):
+    write_cube(tmp_path / "1.mat", cube, {})
+    for name in photos:
+        write_grey(tmp_path / name, 51, size)
+    with pytest.raises(InputError, match=message):
+        spectral.read_split(tmp_path, "test")
 
 
 def test_cave_gets_the_papers_split(tmp_path, rng):

@@ -1,13 +1,16 @@
 """Folders of cubes for training and scoring."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from freqcore import InputError
 from freqcore.files.arrays import ARRAY_SUFFIXES
 from freqcore.files.folders import files_under
+from freqcore.files.limits import dimensions
 from freqcore.files.splits import Split, select_split, split_of
 from freqcore.files.spool import spooled
 from m3sr.files.cubes import SUFFIXES, cave_bands, read_scene
@@ -32,7 +35,10 @@ def scenes_under(folder: Path) -> list[Path]:
 def read_split(folder: Path, split: Split) -> dict[str, Pair]:
     """The scenes of a split by name. A JPEG named like a cube, as NTIRE's are, is its photo."""
     found = scenes_under(folder)
-    photos = {path.stem: path for path in found if path.suffix.lower() == ".jpg"}
+    photos = defaultdict(list)
+    for path in found:
+        if path.suffix.lower() in (".jpg", ".jpeg"):
+            photos[path.stem].append(path)
     paths = [
         p
         for p in found
@@ -50,7 +56,26 @@ def read_split(folder: Path, split: Split) -> dict[str, Pair]:
                 name = (
                     path.relative_to(folder).with_suffix("") if path != folder else Path(path.name)
                 )
-                rgb = read_photo(photos[path.stem]) if path.stem in photos else scene.rgb
+                photo = _photo_of(folder, path, photos[path.stem])
+                rgb = read_photo(photo) if photo else scene.rgb
+                if photo and rgb.shape != scene.rgb.shape:
+                    raise InputError(
+                        f"{photo.name} is {dimensions(rgb.shape[:2])}, but its cube, "
+                        f"{path.name}, is {dimensions(scene.rgb.shape[:2])}."
+                    )
                 yield from ((name.as_posix(), array) for array in (rgb, scene.cube))
 
     return {name: (rgb, cube) for name, (*_, rgb, cube) in spooled(arrays()).items()}
+
+
+def _photo_of(folder: Path, cube: Path, namesakes: list[Path]) -> Path | None:
+    """The namesake beside a cube, or else the one that is in no other split."""
+    beside = [path for path in namesakes if path.parent == cube.parent]
+    split = split_of(folder, cube)
+    fitting = beside or [p for p in namesakes if not split or split_of(folder, p) in (split, None)]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{len(fitting)} photos are named like {cube.relative_to(folder)}. "
+            "Leave one, or put its own beside it."
+        )
+    return fitting[0] if fitting else None
