@@ -4,14 +4,15 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from freqlab.tables import as_text
-from studies import mri, spectra, unet
+from studies import baselines, mri, spectra
 
 _STUDIES = (
     mri.masks,
     mri.stress,
     mri.unseen,
     mri.scanner,
-    unet.unet,
+    baselines.unet,
+    baselines.convolutional,
     spectra.photos,
     spectra.materials,
 )

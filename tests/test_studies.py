@@ -9,7 +9,7 @@ import m3sr
 from hifi.simulation import with_random_phase
 from m3sr.colorimetry import RESPONSE, decode_srgb
 from m3sr.methods import unit_rgb
-from studies import mri, spectra, unet
+from studies import baselines, mri, spectra
 
 
 def test_the_network_is_never_worse_than_zero_filling(tmp_path, head):
@@ -40,8 +40,9 @@ def test_a_scan_gets_easier_as_its_phase_is_taken_away(tmp_path, head):
     assert scanned < min(simpler)
 
 
-def test_the_unet_trains_once_and_is_scored(tmp_path, mri_data):
-    first, again = (list(unet.unet(mri_data, tmp_path / "net", steps)) for steps in (2, 10**6))
+@pytest.mark.parametrize("study", [baselines.unet, baselines.convolutional])
+def test_a_baseline_trains_once_and_is_scored(tmp_path, mri_data, study):
+    first, again = (list(study(mri_data, tmp_path / "net", steps)) for steps in (2, 10**6))
     assert first == again
     assert first[0]["psnr"] > first[1]["psnr"] > 10
 

@@ -41,6 +41,11 @@ class Workers:
         return tensor.cpu()
 
 
+def is_first_process() -> bool:
+    """Whether this process has the weights once training ends, and so should report on them."""
+    return int(os.environ.get("RANK", 0)) == 0
+
+
 @contextmanager
 def join_workers(device: torch.device) -> Iterator[Workers]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:

@@ -1,7 +1,6 @@
 """freqlab train"""
 
 import json
-import os
 from argparse import Namespace
 from dataclasses import asdict, replace
 from typing import Any
@@ -16,7 +15,7 @@ import m3sr.files.dataset
 import m3sr.training
 from freqcore import InputError
 from freqcore.checkpoint import Checkpoint
-from freqcore.training import Budget, Task, resume_path_for, train
+from freqcore.training import Budget, Task, is_first_process, resume_path_for, train
 from hifi.network import HiFiMamba
 from m3sr.network import M3SR
 
@@ -59,7 +58,7 @@ def run(arguments: Namespace) -> int:
         device=arguments.device,
         earlier_runs=start.training if start else [],
     )
-    if os.environ.get("RANK", "0") == "0":
+    if is_first_process():
         record = Checkpoint.read(output, kind.name).training[-1]
         psnr = record["validations"][-1]["psnr"]
         summary = f"Wrote {output}: step {record['steps']}, validation PSNR {psnr:.2f} dB."

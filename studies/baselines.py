@@ -1,6 +1,7 @@
-"""A U-Net baseline, given HiFi-Mamba's samples, loss, optimiser and phase estimate."""
+"""Networks without Mamba, given HiFi-Mamba's samples, loss, optimiser and phase estimate."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 from pathlib import Path
@@ -9,14 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from freqcore.checkpoint import Network
-from freqcore.layers import Conv, Linear, patchify, resize
-from freqcore.training import Budget, resume_path_for, train
+from freqcore.layers import Conv, Linear, Trace, patchify, resize
+from freqcore.training import Budget, is_first_process, resume_path_for, train
 from freqlab.tables import Row
+from hifi.config import PRESETS
 from hifi.config import Config as MambaConfig
 from hifi.evaluation import evaluate
 from hifi.files.dataset import read_groups, read_split
 from hifi.measurement import Measurement
-from hifi.network import Readout
+from hifi.network import HiFiMamba, Readout
 from hifi.training import RECIPES, MriTask
 
 
@@ -60,15 +62,43 @@ class UNet(Network):
         return (image + scan.disagreement(image)) * scan.scale
 
 
+class Convolutional(HiFiMamba):
+    """HiFi-Mamba with a plain residual block, of about as many weights, in place of each group."""
+
+    name = "convolutional"
+
+    def __init__(self, config: MambaConfig) -> None:
+        super().__init__(config)
+        self.groups = nn.ModuleList(Block(config.width, config.width) for _ in self.groups)
+
+    def _run_group(
+        self, index: int, features: Tensor, trace: Trace | None, silence: Collection[str]
+    ) -> Tensor:
+        return self.groups[index](features)
+
+
 def unet(data: Path, weights: Path, steps: int) -> Iterator[Row]:
     """Train a U-Net into `weights`, unless that is done, and score it on the test split."""
+    return _train_and_score(UNet, Config(), data, weights, steps)
+
+
+def convolutional(data: Path, weights: Path, steps: int) -> Iterator[Row]:
+    """Train and score HiFi-Mamba with convolutions in place of its Mamba units."""
+    return _train_and_score(Convolutional, PRESETS["shipped"], data, weights, steps)
+
+
+def _train_and_score(
+    kind: type[Network], config: object, data: Path, weights: Path, steps: int
+) -> Iterator[Row]:
     if not weights.exists() or resume_path_for(weights).exists():
         torch.manual_seed(0)
         recipe = RECIPES["shipped"]
         training, validation = ([*read_split(data, split).values()] for split in ("train", "val"))
         task = MriTask(training, validation, recipe.batch_size)
-        train(UNet(Config()), task, recipe, Budget(steps=steps), weights)
-    network = UNet.load(weights)
+        train(kind(config), task, recipe, Budget(steps=steps), weights)
+    if not is_first_process():
+        sys.exit()
+    network = kind.load(weights)
     for (group, slices), phase, acceleration in product(
         read_groups(data, "test").items(), (False, True), (4, 8)
     ):
