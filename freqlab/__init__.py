@@ -1,3 +1,3 @@
 """The page and the command line."""
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"

@@ -11,6 +11,7 @@ from PIL import Image
 import hifi
 import m3sr
 from freqcore import InputError
+from freqcore.files.splits import select_split
 from freqcore.files.spool import spooled
 from hifi.files import dataset as mri
 from hifi.simulation import unit_range
@@ -56,6 +57,23 @@ def test_mr_layouts(tmp_path, slices, write, folders):
         np.testing.assert_allclose(found[0], unit_range(first), atol=1e-4)
     with pytest.raises(InputError, match="test split"):
         mri.read_split(tmp_path, "test")
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("training", "validation", "testing"),
+        ("TrainData", "ValData", "TestData"),
+        ("trainset", "validset", "testset"),
+        ("TRAIN", "VAL2", "brain-TEST"),
+        ("train_val_test/train", "train_val_test/val", "train_val_test/test"),
+        ("train/test_retest", "val/latest", "test/interval"),
+    ],
+)
+def test_each_file_goes_to_the_split_that_its_folder_names(tmp_path, folders):
+    paths = [tmp_path / folder / "scan.npy" for folder in folders]
+    for split, path in zip(("train", "val", "test"), paths, strict=True):
+        assert select_split(tmp_path, paths, split) == [path]
 
 
 def test_an_unsplit_folder_holds_out_a_tenth(tmp_path, slices):

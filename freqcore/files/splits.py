@@ -9,15 +9,24 @@ from freqcore.errors import InputError
 
 Split = Literal["train", "val", "test"]
 
-# A word in a folder's name, as in train/, singlecoil_val/ and Valid_spectral/.
-_WORDS: dict[str, Split] = {"train": "train", "training": "train", "test": "test"}
-_WORDS |= {"val": "val", "valid": "val", "validation": "val"}
+# A word in a folder's name, as in train/, singlecoil_val/, Valid_spectral/ and TestSet/.
+_WORDS: dict[str, Split] = {"train": "train", "training": "train"}
+_WORDS |= {"val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}
 
 
 def split_of(folder: Path, path: Path) -> Split | None:
+    """Go by the outermost folder that names a split. One like train_test/ is the last resort."""
     parts = path.relative_to(folder).parts
-    words = re.findall("[a-z]+", " ".join(parts if path.is_dir() else parts[:-1]).lower())
-    return next((_WORDS[word] for word in words if word in _WORDS), None)
+    named = [
+        splits for part in (parts if path.is_dir() else parts[:-1]) if (splits := _splits_in(part))
+    ]
+    return min(named, key=lambda splits: len(set(splits)))[0] if named else None
+
+
+def _splits_in(name: str) -> list[Split]:
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    stems = (re.sub("(data|set)+$", "", word.lower()) for word in words)
+    return [_WORDS[stem] for stem in stems if stem in _WORDS]
 
 
 def select_split(folder: Path, paths: Sequence[Path], split: Split) -> list[Path]:
