@@ -14,10 +14,10 @@ from benchmarks import inputs
 from benchmarks.library import scan_seconds
 from benchmarks.timing import Row, median_seconds
 from freqcore import selective_scan
-from hifi.config import PRESETS
-from hifi.network import HiFiMamba
-from m3sr.config import Config
-from m3sr.network import M3SR
+from hifi.network.compact import HiFiMamba
+from hifi.network.config import PRESETS
+from m3sr.network.compact import M3SR
+from m3sr.network.config import Config
 
 BACKENDS = [name for name in ("torch", "triton", "mamba-ssm") if find_spec(name.replace("-", "_"))]
 

@@ -11,7 +11,7 @@ from skimage.transform import resize
 import hifi
 from freqcore.bundled import bundled
 from hifi.files import read_volume
-from hifi.simulation import unit_range
+from hifi.physics.simulation import unit_range
 
 Array = NDArray[Any]
 

@@ -12,10 +12,10 @@ import m3sr
 from benchmarks import inputs
 from benchmarks.timing import Row, matmul_seconds, median_seconds, peak_bytes
 from freqcore import selective_scan
-from hifi.config import PRESETS as MRI_PRESETS
-from hifi.network import HiFiMamba
-from m3sr.config import PRESETS as SPECTRAL_PRESETS
-from m3sr.network import M3SR
+from hifi.network.compact import HiFiMamba
+from hifi.network.config import PRESETS as MRI_PRESETS
+from m3sr.network.compact import M3SR
+from m3sr.network.config import PRESETS as SPECTRAL_PRESETS
 
 mri = partial(hifi.reconstruct, device="cpu")
 spectral = partial(m3sr.reconstruct, device="cpu")

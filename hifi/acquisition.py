@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 
 from freqcore import InputError
-from hifi.fourier import crop_centre, ifft2c
-from hifi.masks import Mask, fit_mask, make_mask
 from hifi.methods import reconstruct
 from hifi.metrics import Scores, score
-from hifi.simulation import Image, complex_noise, smooth_field, to_kspace
+from hifi.physics.fourier import crop_centre, ifft2c
+from hifi.physics.masks import Mask, fit_mask, make_mask
+from hifi.physics.simulation import Image, complex_noise, smooth_field, to_kspace
 from hifi.volume import Volume
 
 

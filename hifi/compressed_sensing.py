@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hifi.measurement import Measurement
+from hifi.physics.measurement import Measurement
 
 # Chosen on the validation slices.
 _ITERATIONS, _STEP, _REALNESS, _NOISE_WEIGHT = 160, 0.06, 0.7, 0.35

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hifi.masks import make_mask
 from hifi.methods import reconstruct
 from hifi.metrics import Scores, score
-from hifi.simulation import Image, to_kspace
+from hifi.physics.masks import make_mask
+from hifi.physics.simulation import Image, to_kspace
 
 
 def evaluate(

@@ -13,8 +13,8 @@ from freqcore import InputError
 from freqcore.checkpoint import shipped
 from freqcore.device import explaining_out_of_memory, pick_device
 from hifi.compressed_sensing import compressed_sensing
-from hifi.measurement import Measurement, measure
-from hifi.network import HiFiMamba
+from hifi.network.compact import HiFiMamba
+from hifi.physics.measurement import Measurement, measure
 
 Method = Callable[[Measurement], Tensor]
 

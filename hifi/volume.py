@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hifi.masks import Mask
+from hifi.physics.masks import Mask
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 from freqcore import InputError
 from freqcore.checkpoint import shipped
 from freqcore.device import explaining_out_of_memory, pick_device
-from m3sr.network import M3SR
+from m3sr.network.compact import M3SR
 
 Method = Callable[[Tensor], Tensor]
 

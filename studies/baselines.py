@@ -13,13 +13,13 @@ from freqcore.checkpoint import Network
 from freqcore.layers import Conv, Linear, Trace, patchify, resize
 from freqcore.training import Budget, is_first_process, resume_path_for, train
 from freqlab.tables import Row
-from hifi.config import PRESETS
-from hifi.config import Config as MambaConfig
 from hifi.evaluation import evaluate
 from hifi.files.dataset import read_groups, read_split
-from hifi.measurement import Measurement
-from hifi.network import HiFiMamba, Readout
-from hifi.training import RECIPES, MriTask
+from hifi.network.compact import HiFiMamba, Readout
+from hifi.network.config import PRESETS
+from hifi.network.config import Config as MambaConfig
+from hifi.physics.measurement import Measurement
+from hifi.training.task import RECIPES, MriTask
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from hifi.acquisition import reference_image
 from hifi.evaluation import evaluate
 from hifi.files import read_volume
 from hifi.files.dataset import read_split
-from hifi.fourier import ifft2c
-from hifi.measurement import refined_phase
-from hifi.simulation import Image, complex_noise, unit_range
+from hifi.physics.fourier import ifft2c
+from hifi.physics.measurement import refined_phase
+from hifi.physics.simulation import Image, complex_noise, unit_range
 
 _SLICES = 16
 

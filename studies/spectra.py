@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 import m3sr
 from freqlab.tables import Row
-from m3sr.camera import eight_bits, exposed, through_jpeg
-from m3sr.colorimetry import RESPONSE, decode_srgb
 from m3sr.files.dataset import read_split
 from m3sr.metrics import Cube, psnr, rmse, spectral_angle
+from m3sr.physics.colorimetry import RESPONSE, decode_srgb
+from m3sr.physics.photography import eight_bits, exposed, through_jpeg
 from studies.reflectances import held_out
 
 _PATCH = 64

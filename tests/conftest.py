@@ -6,7 +6,7 @@ import torch
 
 from freqcore.bundled import bundled
 from hifi.files import read_volume
-from hifi.simulation import unit_range
+from hifi.physics.simulation import unit_range
 from m3sr.files import read_photo, read_scene
 
 ASSETS = bundled("assets")

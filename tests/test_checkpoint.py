@@ -13,9 +13,9 @@ from freqcore import InputError
 from freqcore.atomic import atomic_path
 from freqcore.checkpoint import Checkpoint, shipped
 from freqcore.files.record import file_hash
-from hifi.config import PRESETS
-from hifi.network import HiFiMamba
-from m3sr.network import M3SR
+from hifi.network.compact import HiFiMamba
+from hifi.network.config import PRESETS
+from m3sr.network.compact import M3SR
 
 SMALL = replace(PRESETS["shipped"], groups=1, guidance=False)
 

@@ -14,7 +14,7 @@ from freqcore import InputError
 from freqcore.files.splits import select_split
 from freqcore.files.spool import spooled
 from hifi.files import dataset as mri
-from hifi.simulation import unit_range
+from hifi.physics.simulation import unit_range
 from m3sr.files import dataset as spectral
 from m3sr.files import write_cube
 

@@ -19,11 +19,11 @@ import m3sr
 from freqcore import InputError, directional_scan, selective_scan
 from freqcore.device import pick_device
 from freqlab.cli import main
-from hifi.config import PRESETS
 from hifi.methods import prepare
-from hifi.network import HiFiMamba
-from m3sr.config import Config
-from m3sr.network import M3SR
+from hifi.network.compact import HiFiMamba
+from hifi.network.config import PRESETS
+from m3sr.network.compact import M3SR
+from m3sr.network.config import Config
 
 HAS_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if HAS_GPU else "cpu"

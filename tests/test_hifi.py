@@ -6,14 +6,14 @@ import torch
 
 import hifi
 from freqcore import InputError
-from hifi.blocks import HiFiMambaBlock, w_laplacian
-from hifi.config import PRESETS
 from hifi.evaluation import evaluate
-from hifi.measurement import refined_phase
 from hifi.methods import prepare
-from hifi.network import HiFiMamba
-from hifi.samples import varied_batch
-from hifi.simulation import complex_noise, with_random_phase
+from hifi.network.blocks import HiFiMambaBlock, w_laplacian
+from hifi.network.compact import HiFiMamba
+from hifi.network.config import PRESETS
+from hifi.physics.measurement import refined_phase
+from hifi.physics.simulation import complex_noise, with_random_phase
+from hifi.training.samples import varied_batch
 
 
 def test_the_paper_preset_has_the_published_size():

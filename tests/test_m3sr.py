@@ -7,15 +7,15 @@ import torch
 
 import m3sr
 from freqcore import InputError
-from m3sr import head as pixel_head
-from m3sr import samples
-from m3sr.blocks import Mamba
-from m3sr.colorimetry import RESPONSE, decode_srgb, encode_srgb, response
-from m3sr.config import PRESETS, Config
-from m3sr.illuminants import illuminant
 from m3sr.metrics import colour_difference
-from m3sr.network import M3SR
-from m3sr.samples import remixed_batch
+from m3sr.network import head as pixel_head
+from m3sr.network.blocks import Mamba
+from m3sr.network.compact import M3SR
+from m3sr.network.config import PRESETS, Config
+from m3sr.physics.colorimetry import RESPONSE, decode_srgb, encode_srgb, response
+from m3sr.physics.illuminants import illuminant
+from m3sr.training import samples
+from m3sr.training.samples import remixed_batch
 from studies import reflectances
 
 

@@ -5,8 +5,8 @@ from torch.testing import assert_close
 
 import hifi
 from freqcore import InputError
-from hifi.fourier import acquired_part
-from hifi.measurement import estimate_phase
+from hifi.physics.fourier import acquired_part
+from hifi.physics.measurement import estimate_phase
 
 SIZES = [(8, 8), (7, 9)]
 

@@ -11,13 +11,13 @@ import hifi
 from freqcore import strips
 from freqcore.layers import GroupNorm, linear
 from freqcore.scan import threads
-from hifi.blocks import CRM
-from hifi.config import PRESETS as MRI_PRESETS
 from hifi.methods import prepare
-from hifi.network import HiFiMamba
-from m3sr.blocks import SpectralBranch
-from m3sr.config import PRESETS as SPECTRAL_PRESETS
-from m3sr.network import M3SR
+from hifi.network.blocks import CRM
+from hifi.network.compact import HiFiMamba
+from hifi.network.config import PRESETS as MRI_PRESETS
+from m3sr.network.blocks import SpectralBranch
+from m3sr.network.compact import M3SR
+from m3sr.network.config import PRESETS as SPECTRAL_PRESETS
 
 
 def randomised(module):

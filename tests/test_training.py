@@ -12,7 +12,7 @@ from freqcore.checkpoint import Checkpoint, Network
 from freqcore.training import Budget, Recipe, train
 from freqcore.training.soap import Soap
 from freqlab.cli import main
-from hifi.config import Config
+from hifi.network.config import Config
 
 TINY = [
     "--set",

@@ -7,22 +7,22 @@ from typing import Any
 
 import torch
 
-import hifi.config
 import hifi.files.dataset
-import hifi.training
-import m3sr.config
+import hifi.network.config
+import hifi.training.task
 import m3sr.files.dataset
-import m3sr.training
+import m3sr.network.config
+import m3sr.training.task
 from freqcore import InputError
 from freqcore.checkpoint import Checkpoint
 from freqcore.training import Budget, Task, is_first_process, resume_path_for, train
-from hifi.network import HiFiMamba
-from m3sr.network import M3SR
+from hifi.network.compact import HiFiMamba
+from m3sr.network.compact import M3SR
 
 _DEFAULT_MINUTES = 20.0
 _PROBLEMS: dict[str, Any] = {
-    "mri": (HiFiMamba, hifi.config.PRESETS, hifi.training.RECIPES),
-    "spectral": (M3SR, m3sr.config.PRESETS, m3sr.training.RECIPES),
+    "mri": (HiFiMamba, hifi.network.config.PRESETS, hifi.training.task.RECIPES),
+    "spectral": (M3SR, m3sr.network.config.PRESETS, m3sr.training.task.RECIPES),
 }
 
 
@@ -73,13 +73,13 @@ def _task(arguments: Namespace, batch_size: int) -> Task:
             [*m3sr.files.dataset.read_split(arguments.data, split).values()]
             for split in ("train", "val")
         ]
-        return m3sr.training.SpectralTask(scenes[0], scenes[1], batch_size, as_published)
+        return m3sr.training.task.SpectralTask(scenes[0], scenes[1], batch_size, as_published)
     volumes = [
         [*hifi.files.dataset.read_split(arguments.data, split).values()]
         for split in ("train", "val")
     ]
     acceleration = arguments.acceleration or (4.0 if as_published else None)
-    return hifi.training.MriTask(volumes[0], volumes[1], batch_size, acceleration)
+    return hifi.training.task.MriTask(volumes[0], volumes[1], batch_size, acceleration)
 
 
 def _changed(assignments: list[str], *settings: Any) -> list[Any]:

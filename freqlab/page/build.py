@@ -21,8 +21,8 @@ from freqlab.page.routes import STATIC, compute, routes
 from freqlab.page.sheet import VIEWS, ColourMap
 from freqlab.page.uploads import uploads
 from freqlab.page.workers import in_turn, with_threads
-from m3sr.colorimetry import encode_srgb
-from m3sr.illuminants import ILLUMINANTS
+from m3sr.physics.colorimetry import encode_srgb
+from m3sr.physics.illuminants import ILLUMINANTS
 
 TABS = ("MRI", "Spectral", "Inside", "Learn")
 

@@ -18,13 +18,13 @@ from freqlab.page.panels import Array, log_scale, logarithm, signed_scale
 from freqlab.page.scans import Result, ScanSettings, run_method, volume_of
 from freqlab.page.sheet import Chart, Panel, Scale, Settings, Sheet, line, view
 from hifi.acquisition import Sampling, acquire
-from hifi.blocks import w_laplacian
-from hifi.fourier import crop_centre
-from hifi.simulation import unit_range
+from hifi.network.blocks import w_laplacian
+from hifi.physics.fourier import crop_centre
+from hifi.physics.simulation import unit_range
 from hifi.volume import Volume
-from m3sr.colorimetry import RESPONSE, response
-from m3sr.illuminants import ILLUMINANTS, illuminant
 from m3sr.metrics import colour_difference
+from m3sr.physics.colorimetry import RESPONSE, response
+from m3sr.physics.illuminants import ILLUMINANTS, illuminant
 
 _INTENSITY = Scale("intensity", 0, 1)
 _ROW = 96  # Through the brain.

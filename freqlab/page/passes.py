@@ -16,8 +16,8 @@ from freqlab.page.photos import SceneSettings, scene_of
 from freqlab.page.scans import ScanSettings, acquisition_of
 from freqlab.page.workers import in_turn
 from hifi.acquisition import Acquisition
-from hifi.measurement import Measurement
 from hifi.methods import prepare
+from hifi.physics.measurement import Measurement
 
 Position = tuple[float, float]  # Down and across, from 0 to 1.
 

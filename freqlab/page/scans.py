@@ -24,9 +24,9 @@ from freqlab.page.workers import decoding, in_turn
 from hifi import MASKS, make_mask, reconstruct
 from hifi.acquisition import Acquisition, Sampling, acquire, combine_coils
 from hifi.files import VolumeOptions, read_mask, read_volume
-from hifi.masks import Mask
 from hifi.metrics import Scores
-from hifi.simulation import Image
+from hifi.physics.masks import Mask
+from hifi.physics.simulation import Image
 from hifi.volume import Volume
 
 METHOD_LABELS = {

@@ -7,8 +7,8 @@ import torch
 
 from freqcore.checkpoint import shipped
 from freqcore.device import pick_device
-from hifi.network import HiFiMamba
-from m3sr.network import M3SR
+from hifi.network.compact import HiFiMamba
+from m3sr.network.compact import M3SR
 
 ZERO_GPU = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "true")
 

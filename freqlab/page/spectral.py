@@ -13,9 +13,9 @@ from freqlab.page import served
 from freqlab.page.panels import heat_scale, subband_panels, typical_peak
 from freqlab.page.photos import METHOD_LABELS, SceneSettings, estimate_of, scene_of
 from freqlab.page.sheet import Chart, Panel, Scale, Sheet, line, view
-from m3sr.colorimetry import response
-from m3sr.illuminants import ILLUMINANTS, illuminant
 from m3sr.metrics import angle_map, colour_difference
+from m3sr.physics.colorimetry import response
+from m3sr.physics.illuminants import ILLUMINANTS, illuminant
 
 
 class LightSettings(SceneSettings):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from freqcore import InputError
 from hifi.acquisition import combine_coils
 from hifi.files.size import MAX_COILS, check_size
-from hifi.fourier import crop_centre, ifft2c
-from hifi.masks import Mask, fit_mask
+from hifi.physics.fourier import crop_centre, ifft2c
+from hifi.physics.masks import Mask, fit_mask
 from hifi.volume import Volume
 
 Domain = Literal["image", "kspace"]

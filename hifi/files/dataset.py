@@ -14,7 +14,7 @@ from freqcore.files.spool import spooled
 from hifi.acquisition import reference_image
 from hifi.files.dicom import is_dicom, series_of
 from hifi.files.read import SUFFIXES, VolumeOptions, read_volume
-from hifi.simulation import Image, unit_range
+from hifi.physics.simulation import Image, unit_range
 
 
 def volumes_under(folder: Path) -> list[Path]:

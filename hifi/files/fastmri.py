@@ -12,8 +12,8 @@ from freqcore.files.arrays import Stored, own_dataset
 from freqcore.files.limits import dimensions
 from hifi.files.conventions import acquired_mask, unless_full
 from hifi.files.size import check_size
-from hifi.fourier import crop_centre, fft2c, ifft2c
-from hifi.masks import fit_mask
+from hifi.physics.fourier import crop_centre, fft2c, ifft2c
+from hifi.physics.masks import fit_mask
 from hifi.volume import Volume
 
 _TARGETS = ("reconstruction_esc", "reconstruction_rss")

@@ -15,7 +15,7 @@ from hifi.files.dicom import is_dicom, read_dicom
 from hifi.files.nifti import NIFTI_SUFFIXES, read_nifti
 from hifi.files.raw import read_arrays, read_cfl
 from hifi.files.size import check_size
-from hifi.masks import Mask
+from hifi.physics.masks import Mask
 from hifi.volume import Volume
 
 SUFFIXES = (*NIFTI_SUFFIXES, *ARRAY_SUFFIXES, *PICTURE_SUFFIXES, ".cfl", ".zip")

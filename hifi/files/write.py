@@ -11,7 +11,7 @@ from freqcore import InputError
 from freqcore.atomic import atomic_path
 from freqcore.files.record import Record, write_npy
 from hifi.files.nifti import NIFTI_SUFFIXES, write_nifti
-from hifi.masks import Mask
+from hifi.physics.masks import Mask
 from hifi.volume import Geometry
 
 OUTPUT_SUFFIXES = (".npy", *NIFTI_SUFFIXES, ".png")

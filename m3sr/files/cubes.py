@@ -13,11 +13,11 @@ from freqcore.files.arrays import ARRAY_SUFFIXES
 from freqcore.files.folders import members
 from freqcore.files.limits import check_values, dimensions, reading
 from freqcore.files.pictures import PICTURE_SUFFIXES, TIFF_SUFFIXES, read_picture
-from m3sr.colorimetry import BANDS, WAVELENGTHS, render
 from m3sr.files import containers
 from m3sr.files.containers import ENVI_DATA_SUFFIXES, StoredCube
 from m3sr.files.photos import as_srgb, check_side
 from m3sr.methods import unit_rgb
+from m3sr.physics.colorimetry import BANDS, WAVELENGTHS, render
 from m3sr.scene import Scene
 
 SUFFIXES = (*PICTURE_SUFFIXES, *ARRAY_SUFFIXES, ".hdr", ".zip")

@@ -10,7 +10,7 @@ from freqcore import InputError
 from freqcore.atomic import atomic_path
 from freqcore.files.pictures import TIFF_SUFFIXES
 from freqcore.files.record import Record, write_npy
-from m3sr.colorimetry import WAVELENGTHS
+from m3sr.physics.colorimetry import WAVELENGTHS
 
 OUTPUT_SUFFIXES = (".npy", ".hdr", ".mat", *TIFF_SUFFIXES)
 

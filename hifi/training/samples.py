@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from freqcore.layers import resize
-from hifi.fourier import fft2c
-from hifi.masks import Mask, make_mask
-from hifi.measurement import Measurement, measure
-from hifi.simulation import Image, complex_noise, smooth_field, with_random_phase
+from hifi.physics.fourier import fft2c
+from hifi.physics.masks import Mask, make_mask
+from hifi.physics.measurement import Measurement, measure
+from hifi.physics.simulation import Image, complex_noise, smooth_field, with_random_phase
 
 Batch = tuple[Measurement, Tensor]  # The scans, and the complex images (batch, H, W) behind them.
 

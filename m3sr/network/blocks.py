@@ -24,7 +24,7 @@ from freqcore.layers import (
     silu_,
 )
 from freqcore.strips import in_strips
-from m3sr.config import Config
+from m3sr.network.config import Config
 
 _DIRECTIONS = 4
 _CAUSAL_KERNEL = 4

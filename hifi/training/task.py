@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from freqcore.training import Recipe
 from hifi.evaluation import evaluate
-from hifi.network import HiFiMamba
-from hifi.samples import paper_batch, varied_batch
-from hifi.simulation import Image
+from hifi.network.compact import HiFiMamba
+from hifi.physics.simulation import Image
+from hifi.training.samples import paper_batch, varied_batch
 
 _PAPER_RECIPE = Recipe(
     "adamw", 1e-3, 0.01, batch_size=4, warmup=0.05, decay="cosine", bfloat16=False

@@ -10,10 +10,10 @@ from torch.nn import functional as F
 from freqcore.checkpoint import Network
 from freqcore.layers import Conv, Linear, Trace, record, resize
 from freqcore.strips import in_strips
-from m3sr.blocks import MPF
-from m3sr.colorimetry import BANDS, decode_srgb, encode_srgb
-from m3sr.config import Config
-from m3sr.head import COLOUR_FEATURES, PixelHead, colour_features
+from m3sr.network.blocks import MPF
+from m3sr.network.config import Config
+from m3sr.network.head import COLOUR_FEATURES, PixelHead, colour_features
+from m3sr.physics.colorimetry import BANDS, decode_srgb, encode_srgb
 
 _MULTIPLE = 8  # Two halvings, then a Haar level.
 _CONTEXT_PIXELS = 256 * 256  # The most that the U-Net sees when it only gives context.

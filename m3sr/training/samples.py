@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from freqcore.layers import resize
-from m3sr.camera import Photo, eight_bits, through_jpeg
-from m3sr.colorimetry import BANDS, RESPONSE, encode_srgb
+from m3sr.physics.colorimetry import BANDS, RESPONSE, encode_srgb
+from m3sr.physics.photography import Photo, eight_bits, through_jpeg
 from m3sr.scene import Pair
 
 Batch = tuple[Tensor, Tensor]  # sRGB (batch, H, W, 3) and reflectance (batch, H, W, 31).

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from m3sr.colorimetry import decode_srgb, encode_srgb
+from m3sr.physics.colorimetry import decode_srgb, encode_srgb
 
 Photo = NDArray[np.uint8]  # sRGB (H, W, 3)
 

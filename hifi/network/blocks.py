@@ -26,7 +26,7 @@ from freqcore.layers import (
 )
 from freqcore.strips import in_strips
 from freqcore.wavelets import haar_ll
-from hifi.config import Config
+from hifi.network.config import Config
 
 
 class CRM(nn.Module):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import correlate1d, gaussian_filter
 
 from freqcore import InputError
-from hifi.fourier import fft2c
+from hifi.physics.fourier import fft2c
 
 Image = NDArray[np.float32]
 

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from freqcore.training import Recipe
 from m3sr.methods import reconstruct
 from m3sr.metrics import score
-from m3sr.network import M3SR
-from m3sr.samples import paper_batch, remixed_batch
+from m3sr.network.compact import M3SR
 from m3sr.scene import Pair
+from m3sr.training.samples import paper_batch, remixed_batch
 
 _RECIPE = Recipe("soap", 4e-3, 0.1, batch_size=8)
 RECIPES = {

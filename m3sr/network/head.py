@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from freqcore.layers import Linear, resize
 from freqcore.memory import new_large
-from m3sr.colorimetry import BANDS, decode_srgb, match_colour
+from m3sr.physics.colorimetry import BANDS, decode_srgb, match_colour
 
 COLOUR_FEATURES = 8
 

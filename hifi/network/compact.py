@@ -8,10 +8,10 @@ from torch.nn import functional as F
 
 from freqcore.checkpoint import Network
 from freqcore.layers import Linear, Trace, patchify, record, unpatchify
-from hifi.blocks import MambaUnit
-from hifi.config import Config
-from hifi.fourier import acquired_part
-from hifi.measurement import Measurement, refined_phase
+from hifi.network.blocks import MambaUnit
+from hifi.network.config import Config
+from hifi.physics.fourier import acquired_part
+from hifi.physics.measurement import Measurement, refined_phase
 
 # Corrections are far smaller than the image. These bring both to about unit size as features.
 _CORRECTION_GAIN, _CHANGE_GAIN, _NOISE_GAIN = 0.25, 20.0, 10.0

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from freqcore.layers import resize
-from hifi.fourier import acquired_part, ifft2c
+from hifi.physics.fourier import acquired_part, ifft2c
 
 _WIDEST_PHASE_WINDOW = 1 / 8  # Cycles per pixel. Finer phase would mostly be noise.
 _REFINING_BLUR = 16  # Pixels.

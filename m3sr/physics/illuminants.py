@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from freqcore import InputError
-from m3sr.colorimetry import WAVELENGTHS
+from m3sr.physics.colorimetry import WAVELENGTHS
 
 ILLUMINANTS = {
     "A": "Incandescent bulb (CIE A)",

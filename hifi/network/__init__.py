@@ -1,0 +1,1 @@
+"""HiFi-Mamba: its blocks, the published network, and ours."""

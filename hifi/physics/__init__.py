@@ -1,0 +1,1 @@
+"""How an image becomes k-space: the Fourier transform, masks, coils and their `Encoding`."""

@@ -1,0 +1,1 @@
+"""M3SR: its blocks, the published network, and ours."""

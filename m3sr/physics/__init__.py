@@ -1,0 +1,1 @@
+"""How a spectrum becomes a colour: lights, colorimetry and the `Camera`."""

@@ -1,0 +1,1 @@
+"""Samples, losses and recipes for training M3SR."""
