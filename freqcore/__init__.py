@@ -1,7 +1,6 @@
 """What both networks need: the selective scan, wavelets, checkpoints and the training loop."""
 
-from freqcore.errors import InputError
-from freqcore.scan import directional_scan, selective_scan
-from freqcore.wavelets import haar, inverse_haar
+from lazy_loader import attach_stub
 
-__all__ = ["InputError", "directional_scan", "haar", "inverse_haar", "selective_scan"]
+# The names are in __init__.pyi. They load on first use, so that `freqlab --help` needs no PyTorch.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

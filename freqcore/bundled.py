@@ -8,3 +8,8 @@ def bundled(folder: str) -> Path:
     root = Path(__file__).resolve().parent.parent
     installed = root / f"freqlab_{folder}"
     return installed if installed.is_dir() else root / folder
+
+
+def shipped(method: str) -> Path:
+    """The weights that come with FreqLab."""
+    return bundled("checkpoints") / f"{method}.safetensors"

@@ -1,36 +1,30 @@
 """Checkpoints: a safetensors file whose metadata says what it is and how it was trained."""
 
+import hashlib
 import json
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
-import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor, nn
+from safetensors.torch import load, save
+from torch import Tensor
 
 from freqcore.atomic import atomic_path
-from freqcore.bundled import bundled
 from freqcore.errors import InputError
-from freqcore.memory import keep_freed_memory
 
 FORMAT_VERSION = 1
 
 
-def shipped(method: str) -> Path:
-    """The weights that come with FreqLab."""
-    return bundled("checkpoints") / f"{method}.safetensors"
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Checkpoint:
     network: str
     config: dict[str, Any]
     training: list[dict[str, Any]]  # One record for each run behind these weights, oldest first.
     tensors: dict[str, Tensor]
+    name: str = "The checkpoint"  # These two are of the file, as it was when it was read.
+    sha256: str = ""
 
     def write(self, path: Path) -> None:
         metadata = {
@@ -44,13 +38,13 @@ class Checkpoint:
             draft.write_bytes(save(tensors, metadata))
 
     @classmethod
-    def read(cls, path: Path, network: str) -> Self:
-        """Read a checkpoint of the named network. Nothing in the file is ever executed."""
+    def read(cls, path: Path, network: str | None = None) -> Self:
+        """Read a checkpoint, of the named network if given. Nothing in it is ever executed."""
         try:
             with safe_open(path, "pt") as file:
                 metadata = file.metadata() or {}
-                # Cloned, so that overwriting the file cannot change a loaded network.
-                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            data = path.read_bytes()  # Read once, so that the hash is of these very weights.
+            tensors = load(data)
         except OSError as error:
             raise InputError(f"Cannot open the checkpoint {path}.") from error
         except SafetensorError as error:
@@ -69,47 +63,20 @@ class Checkpoint:
             raise InputError(
                 f"{path.name} has format version {version}. Upgrade FreqLab to open it."
             )
-        if found != network:
+        if network not in (None, found):
             raise InputError(f"{path.name} holds {found} weights, where {network} is needed.")
-        return cls(network, config, training, tensors)
+        return cls(found, config, training, tensors, path.name, hashlib.sha256(data).hexdigest())
 
 
-class Network(nn.Module):
-    """A module built from one dataclass, so that a checkpoint can rebuild it."""
-
-    name: ClassVar[str]
-    config_type: ClassVar[Callable[..., Any]]
-
-    def __init__(self, config: Any) -> None:
-        super().__init__()
-        self.config = config
-        keep_freed_memory()
-
-    def to_checkpoint(self, training: list[dict[str, Any]]) -> Checkpoint:
-        return Checkpoint(self.name, asdict(self.config), training, self.state_dict())
-
-    @classmethod
-    def load(cls, path: str | Path, device: torch.device | str = "cpu") -> Self:
-        """Build a fresh copy of the network in a checkpoint."""
-        checkpoint = Checkpoint.read(Path(path), cls.name)
-        try:
-            with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's seed alone.
-                network = cls(cls.config_type(**checkpoint.config))
-            network.load_state_dict(checkpoint.tensors)
-        except (TypeError, RuntimeError) as error:
-            raise InputError(f"{Path(path).name}: the weights do not fit their config.") from error
-        return network.to(device).eval()
-
-    @classmethod
-    def shared(cls, checkpoint: str | Path, device: torch.device) -> Self:
-        """One frozen copy of a checkpoint for all callers."""
-        path = Path(checkpoint).resolve()
-        stamp = path.stat().st_mtime_ns if path.exists() else None
-        return _frozen(cls.load, path, device, stamp)
+def current(weights: str | Path | Checkpoint, network: str | None = None) -> Checkpoint:
+    """What a file holds now. All callers share one copy, until the file changes."""
+    if isinstance(weights, Checkpoint):
+        return weights
+    path = Path(weights).resolve()
+    status = path.stat() if path.exists() else None
+    return _read(path, network, status and (status.st_mtime_ns, status.st_ino, status.st_size))
 
 
 @lru_cache(maxsize=8)
-@torch.inference_mode(False)
-def _frozen(load: Callable[..., Any], path: Path, device: torch.device, stamp: int | None) -> Any:
-    """`stamp` is part of the key, so that a retrained file is read again."""
-    return load(path, device).requires_grad_(False)
+def _read(path: Path, network: str | None, stamp: object) -> Checkpoint:
+    return Checkpoint.read(path, network)

@@ -21,6 +21,8 @@ def pick_device(name: str | torch.device | None = None, method: object = None) -
         device = torch.device(name)
     except RuntimeError as error:
         raise InputError(f"Unknown device {name!r}: use cpu, cuda or cuda:N.") from error
+    if device.type not in ("cpu", "cuda"):
+        raise InputError(f"FreqLab does not run on {device.type} devices: use cpu, cuda or cuda:N.")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"PyTorch finds no GPU called {device}.")
     return device

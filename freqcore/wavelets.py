@@ -1,8 +1,11 @@
 """The networks' Haar transform, on channels-last tensors."""
 
 import torch
+from einops import rearrange
 from torch import Tensor
 from torch.nn import functional as F
+
+from freqcore.layers import channels_first, channels_last
 
 
 def haar(x: Tensor) -> Tensor:
@@ -18,8 +21,8 @@ def haar(x: Tensor) -> Tensor:
 
 def haar_ll(x: Tensor) -> Tensor:
     """The LL subband of `haar` alone, which is twice the mean of each 2×2 block."""
-    pooled = F.avg_pool2d(x.permute(0, 3, 1, 2), 2, ceil_mode=True)
-    return 2 * pooled.permute(0, 2, 3, 1)
+    pooled = F.avg_pool2d(channels_first(x), 2, ceil_mode=True)
+    return 2 * channels_last(pooled)
 
 
 def inverse_haar(subbands: Tensor, size: tuple[int, int] | None = None) -> Tensor:
@@ -37,7 +40,7 @@ def _blocks(x: Tensor) -> Tensor:
         x = torch.cat([x, x[:, -1:]], dim=1)
     if x.shape[2] % 2:
         x = torch.cat([x, x[:, :, -1:]], dim=2)
-    return x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
+    return rearrange(x, "b (h row) (w column) c -> b h row w column c", row=2, column=2)
 
 
 def _butterfly(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

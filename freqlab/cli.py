@@ -2,15 +2,19 @@
 
 import sys
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
+import hifi
+import m3sr
 from freqlab import __version__
+from freqlab.allocator import keep_freed_memory
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    keep_freed_memory()
     from freqcore import InputError
 
     try:
@@ -54,7 +58,7 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _files(parser: ArgumentParser, formats: str, methods: str) -> None:
+def _files(parser: ArgumentParser, formats: str, methods: Iterable[str]) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or folders")
     parser.add_argument(
         "-o",
@@ -68,9 +72,7 @@ def _files(parser: ArgumentParser, formats: str, methods: str) -> None:
         default="npy",
         help="the files' ending, when the output is a folder (default: npy)",
     )
-    parser.add_argument(
-        "--method", default=methods.split(",")[0], help=f"{methods} (default: the first)"
-    )
+    parser.add_argument("--method", help=f"{', '.join(methods)} (default: the first)")
     parser.add_argument("--checkpoint", type=Path, metavar="FILE", help="your own weights")
     parser.add_argument("--scores", type=Path, metavar="CSV", help="also write the scores")
     parser.add_argument(
@@ -79,21 +81,32 @@ def _files(parser: ArgumentParser, formats: str, methods: str) -> None:
 
 
 def _mri(parser: ArgumentParser) -> None:
-    _files(parser, ".npy, .nii, .nii.gz, .png", "hifi-mamba, compressed-sensing, zero-filled")
+    _files(parser, ".npy, .nii, .nii.gz, .png", hifi.METHODS)
     parser.add_argument(
         "--mask",
         default="equispaced",
-        help="equispaced (default), random, gaussian, partial-fourier, low-pass, "
+        help="equispaced (default), clinical, random, gaussian, partial-fourier, low-pass, "
         "poisson, radial, spiral, or a mask file",
     )
     parser.add_argument("--acceleration", type=float, default=4.0, help="default: 4")
-    parser.add_argument("--centre-fraction", type=float, help="default: 0.32 / acceleration")
+    parser.add_argument(
+        "--centre-fraction", type=float, help="default: 0.32 / acceleration; for clinical, 24 lines"
+    )
     parser.add_argument("--seed", type=int, default=0, help="for the mask, noise and phase")
     parser.add_argument(
         "--noise", type=float, default=0.0, help="add noise: a share of the brightest pixel"
     )
     parser.add_argument(
         "--phase", type=float, default=0.0, help="add a smooth phase of this many radians"
+    )
+    parser.add_argument(
+        "--coils", type=int, default=1, metavar="N", help="simulate an array, on single-coil data"
+    )
+    parser.add_argument(
+        "--part",
+        choices=("magnitude", "complex", "phase"),
+        default="magnitude",
+        help="what to write (default: magnitude); phase is in radians",
     )
     parser.add_argument("--slice", type=int, metavar="N", help="only this slice, counted from 0")
     parser.add_argument(
@@ -108,7 +121,7 @@ def _mri(parser: ArgumentParser) -> None:
 
 
 def _spectral(parser: ArgumentParser) -> None:
-    _files(parser, ".npy, .hdr for ENVI, .mat, .tif", "m3sr, per-pixel")
+    _files(parser, ".npy, .hdr for ENVI, .mat, .tif", m3sr.METHODS)
     parser.add_argument(
         "--wavelengths",
         type=numbers,
@@ -165,6 +178,12 @@ def _evaluate(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--split", choices=("train", "val", "test"), default="test", help="default: test"
+    )
+    parser.add_argument(
+        "--convention",
+        choices=("slice", "fastmri"),
+        default="slice",
+        help="mri: score each slice against its own peak (default), or each volume as fastMRI does",
     )
     parser.add_argument("--methods", nargs="+", metavar="METHOD", help="default: all")
     parser.add_argument(

@@ -6,26 +6,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hifi.methods import reconstruct
-from hifi.metrics import Scores, score
+from hifi.acquisition import Sampling, acquire, combine_coils
+from hifi.metrics import Scores, score, volume_score
 from hifi.physics.masks import make_mask
-from hifi.physics.simulation import Image, to_kspace
+from hifi.physics.simulation import to_kspace
+from hifi.reconstruction import reconstruct
+from hifi.volume import Volume
 
 
 def evaluate(
-    slices: Iterable[Image],
+    slices: Iterable[NDArray[Any]],
     acceleration: float,
     *,
     mask: str = "equispaced",
     phase: bool = False,
     **options: Any,
 ) -> Scores:
-    """Mean scores over slices in [0, 1]. `options` go to `reconstruct`."""
+    """Mean scores over slices whose peak is 1: magnitudes (H, W), or complex coil images
+    (coils, H, W). `options` go to `reconstruct`."""
     scores = []
     for image in slices:
-        kspace = to_kspace(image * _scoring_phase(image.shape) if phase else image)
-        estimate = reconstruct(kspace, make_mask(mask, image.shape, acceleration), **options)
-        scores.append(score(np.abs(estimate), image))
+        shape, truth = image.shape[-2:], combine_coils(image) if image.ndim == 3 else image
+        kspace = to_kspace(image * _scoring_phase(shape) if phase else image)
+        estimate = reconstruct(kspace, make_mask(mask, shape, acceleration), **options)
+        scores.append(score(np.abs(estimate), truth))
+    return Scores(*np.mean(scores, axis=0).tolist())
+
+
+def evaluate_volume(
+    volume: Volume, sampling: Sampling, convention: str = "slice", **options: Any
+) -> Scores:
+    """Scores on a file's own k-space and coils, as `freqlab mri` gives them, averaged over slices.
+
+    The "fastmri" convention scores the whole volume at once, as `volume_score` explains.
+    """
+    acquisitions = (acquire(volume, index, sampling) for index in range(len(volume)))
+    pairs = [(np.abs(each.image(**options)), each.reference) for each in acquisitions]
+    estimates, references = (np.array(x) for x in zip(*pairs, strict=True))
+    if convention == "fastmri":
+        return volume_score(estimates, references)
+    scores = [score(x, y, y.max()) for x, y in zip(estimates, references, strict=True) if y.any()]
     return Scores(*np.mean(scores, axis=0).tolist())
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.metrics import structural_similarity
 
+from hifi.physics.fourier import crop_centre
+
 Image = NDArray[np.floating]
 
 
@@ -37,3 +39,13 @@ def score(estimate: Image, reference: Image, data_range: float = 1.0) -> Scores:
     """All three, for one slice. `data_range` is the peak that PSNR and SSIM measure against."""
     pair = (estimate, reference)
     return Scores(psnr(*pair, data_range), ssim(*pair, data_range), nmse(*pair))
+
+
+def volume_score(estimate: Image, reference: Image) -> Scores:
+    """fastMRI's convention, for (slices, H, W): the middle square of each slice, with the volume's
+    maximum as the peak. PSNR and NMSE span the volume, and SSIM is averaged over slices."""
+    side = min(reference.shape[1:])
+    estimate, reference = (crop_centre(x, (side, side)) for x in (estimate, reference))
+    peak = float(reference.max())
+    similarity = np.mean([ssim(*pair, peak) for pair in zip(estimate, reference, strict=True)])
+    return Scores(psnr(estimate, reference, peak), float(similarity), nmse(estimate, reference))

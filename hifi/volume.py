@@ -47,8 +47,7 @@ class Volume:
         notes = list(self.notes)
         if (coils := self.data.shape[1]) > 1:
             notes.append(
-                f"{coils} coils are reconstructed one by one and combined by root sum of squares. "
-                "This is not parallel imaging."
+                f"The data has {coils} coils. Magnitudes stand for their root sum of squares."
             )
         if self.mask is not None:
             notes.append(

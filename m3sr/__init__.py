@@ -1,11 +1,6 @@
 """31 spectral bands from an RGB photo: M3SR, and the colorimetry and baseline around it."""
 
-from freqcore import InputError
-from m3sr.methods import METHODS, reconstruct
-from m3sr.metrics import psnr, rmse, score, spectral_angle, ssim
-from m3sr.physics.colorimetry import WAVELENGTHS, render
+from lazy_loader import attach_stub
 
-__all__ = [
-    "METHODS", "WAVELENGTHS", "InputError", "psnr", "reconstruct", "render", "rmse", "score",
-    "spectral_angle", "ssim",
-]  # fmt: skip
+# The names are in __init__.pyi. They load on first use, so that `freqlab --help` needs no PyTorch.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,6 +1,5 @@
 """What travels with every export: the settings, and which weights were used."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,6 @@ from numpy.typing import NDArray
 from freqcore.atomic import atomic_path
 
 Record = dict[str, Any]
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_npy(path: Path, array: NDArray[Any], record: Record) -> list[Path]:

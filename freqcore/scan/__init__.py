@@ -5,9 +5,6 @@ y[t] = C[t] · h[t] + D u[t]
 """
 
 import os
-from collections.abc import Callable
-from functools import partial
-from importlib import import_module
 from typing import Literal
 
 import torch
@@ -15,15 +12,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from freqcore.errors import InputError
+from freqcore.scan.operator import MODULES, backend_module
 
 Backend = Literal["auto", "numba", "torch", "triton", "mamba-ssm"]
-
-_MODULES = {
-    "numba": "cpu",
-    "torch": "reference",
-    "triton": "triton_scan",
-    "mamba-ssm": "mamba_scan",
-}
 
 
 def selective_scan(
@@ -103,15 +94,16 @@ def _dispatch(
     _check_shapes(u, delta, A, B, C, D, len(order))
     precision = torch.promote_types(u.dtype, torch.float32)
     backend = _choose(backend, u.device, precision)
-    scan = _load(backend)
     if u.numel() == 0:
         return u.clone()
-    u_, delta, A, B, C, D = (x.to(precision) for x in (u, delta, A, B, C, D))
-    if softplus and backend == "numba" and not torch.is_grad_enabled():
-        scan = partial(scan, softplus=True)
-    elif softplus:
-        delta = F.softplus(delta)
-    return scan(u_, delta, A, B, C, D, order).to(u.dtype)
+    inputs = [x.to(precision) for x in (u, delta, A, B, C, D)]
+    for_backward = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+    if softplus and (for_backward or backend != "numba"):
+        inputs[1], softplus = F.softplus(inputs[1]), False
+    if backend in ("torch", "mamba-ssm"):  # These bring their own gradients.
+        return backend_module(backend).scan(*inputs, order).to(u.dtype)
+    inputs = [x.contiguous() for x in inputs]
+    return torch.ops.freqlab.scan(*inputs, order, backend, softplus, for_backward)[0].to(u.dtype)
 
 
 def _choose(backend: str, device: torch.device, precision: torch.dtype) -> str:
@@ -119,22 +111,13 @@ def _choose(backend: str, device: torch.device, precision: torch.dtype) -> str:
         # The GPU kernels wait to be asked for until they have passed their tests on a real GPU.
         by_device = {"cpu": "numba", "cuda": os.environ.get("FREQLAB_GPU_SCAN", "torch")}
         backend = by_device.get(device.type, "torch") if precision == torch.float32 else "torch"
-    if backend not in _MODULES:
-        raise InputError(f"Unknown scan backend {backend!r}. Choose from {', '.join(_MODULES)}.")
+    if backend not in MODULES:
+        raise InputError(f"Unknown scan backend {backend!r}. Choose from {', '.join(MODULES)}.")
     if backend != "torch" and (
         precision != torch.float32 or (backend == "numba" and device.type != "cpu")
     ):
         raise InputError(f"The {backend} scan cannot run in {precision} on {device}.")
     return backend
-
-
-def _load(backend: str) -> Callable[..., Tensor]:
-    try:
-        return import_module(f"{__name__}.{_MODULES[backend]}").scan
-    except ImportError as error:
-        raise InputError(
-            f"The {backend} scan needs {error.name}, which cannot be imported."
-        ) from error
 
 
 def _check_shapes(

@@ -1,4 +1,4 @@
-"""Runs the Numba kernels on tensors: lays out the arguments, shares the work, joins autograd."""
+"""Runs the Numba kernels on tensors: lays out the arguments and shares the work."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from freqcore.memory import new_large
 from freqcore.scan import kernels
 from freqcore.scan.simd import LANES
 from freqcore.scan.threads import run_together
@@ -21,61 +19,60 @@ _VECTOR_STEPS_PER_THREAD = 50_000  # Below this, waking a thread costs more than
 _BLOCKS_PER_THREAD = 2  # With fewer, threads fight over neighbouring cache lines.
 
 
-def scan(
-    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor,
-    softplus: bool = False,
-) -> Tensor:  # fmt: skip
-    """`directional_scan` for float32 tensors on the CPU. `softplus` has no backward pass."""
-    channels, heads = u.shape[-1], delta.shape[-1]
-    blocks, lane_channels = _blocks(channels, heads)
-    lane_heads = lane_channels // (channels // heads)
-    A_by_block = A.expand(-1, -1, B.shape[-1])[:, lane_heads].transpose(2, 3)
-    inputs = [x.contiguous() for x in (u, delta, A_by_block, B, C, D[lane_channels], order)]
-    for_backward = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-    return _Scan.apply(*inputs, blocks, A.shape[-1], for_backward, softplus)
+def saved_shape(u: Tensor, delta: Tensor, B: Tensor) -> tuple[int, ...]:
+    (batch, length, directions, states), channels, heads = B.shape, u.shape[-1], delta.shape[-1]
+    spans = 1 if heads == channels else heads
+    blocks = spans * -(-(channels // spans) // LANES)
+    return batch, directions, (length - 1) // _chunk(B), blocks, states, LANES
 
 
-class _Scan(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Tensor:
-        *inputs, rates, for_backward, softplus = arguments
-        u, _, A, B, *_, blocks = inputs
-        batch, length, directions, states = B.shape
-        # Chunks no shorter than the state keep `saved` about the size of u, or smaller.
-        chunk = max(32, directions * states)
-        joins = (length - 1) // chunk if for_backward else 0
-        saved = u.new_empty(batch, directions, joins, *A.shape[1:])
-        y = new_large(u, u.shape)
-        ctx.save_for_backward(*inputs)
-        ctx.layout = (rates, chunk, saved)
-        common = (*inputs, *ctx.layout, y, softplus)
-        stages = _stages(B.shape, blocks)
-        carried = u.new_empty(len(stages[0]), *A.shape[1:])
-        for stage in stages:
-            jobs = [(*common, state, *part) for state, part in zip(carried, stage, strict=True)]
-            _run(kernels.forward, jobs)
-        return y
+def forward(*inputs: Tensor, saved: Tensor, softplus: bool) -> Tensor:
+    u, B = inputs[0], inputs[3]
+    common, blocks, _ = _laid_out(*inputs, saved)
+    y, stages = torch.empty_like(u), _stages(B.shape, blocks)
+    carried = u.new_empty(len(stages[0]), *saved.shape[3:])
+    for stage in stages:
+        parts = zip(carried, stage, strict=True)
+        _run(kernels.forward, [(*common, y, softplus, state, *part) for state, part in parts])
+    return y
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        u, delta, A, B, _, D, _, blocks = inputs = ctx.saved_tensors
-        chunk, shares = ctx.layout[1], _share(B.shape, blocks, _threads(B.shape, blocks))
-        du = torch.empty_like(u)
-        per_head = delta.shape[-1] != u.shape[-1]
-        ddelta = torch.zeros_like(delta) if per_head else torch.empty_like(delta)
-        dA, dD = (u.new_zeros(len(shares), *x.shape) for x in (A, D))
-        # Threads that split the channels each hold a partial sum for every token.
-        partial_sums = len({block_range for _, block_range in shares})
-        dB, dC = u.new_empty(2, partial_sums, *B.shape)
-        common = (*inputs, *ctx.layout, dy.contiguous(), du, ddelta)
-        jobs = []
-        for i, share in enumerate(shares):
-            sums = (dA[i], dB[i % partial_sums], dC[i % partial_sums], dD[i])
-            scratch = (u.new_zeros(A.shape[1:]), u.new_zeros(4, chunk + 1, *A.shape[2:]))
-            jobs.append((*common, *sums, *scratch, *share))
-        _run(kernels.backward, jobs)
-        return du, ddelta, dA.sum(0), dB.sum(0), dC.sum(0), dD.sum(0), *[None] * 5
+
+def backward(dy: Tensor, *inputs: Tensor, saved: Tensor) -> tuple[Tensor, ...]:
+    u, delta, A, B, _, D, _ = inputs
+    common, blocks, (lane_channels, lane_heads) = _laid_out(*inputs, saved)
+    shares, state = _share(B.shape, blocks, _threads(B.shape, blocks)), saved.shape[3:]
+    du = torch.empty_like(u)
+    per_head = delta.shape[-1] != u.shape[-1]
+    ddelta = torch.zeros_like(delta) if per_head else torch.empty_like(delta)
+    dA, dD = u.new_zeros(len(shares), len(A), *state), u.new_zeros(len(shares), len(blocks), LANES)
+    # Threads that split the channels each hold a partial sum for every token.
+    partial_sums = len({block_range for _, block_range in shares})
+    dB, dC = u.new_empty(2, partial_sums, *B.shape)
+    jobs = []
+    for i, share in enumerate(shares):
+        sums = (dA[i], dB[i % partial_sums], dC[i % partial_sums], dD[i])
+        scratch = (u.new_zeros(state), u.new_zeros(4, _chunk(B) + 1, *state[1:]))
+        jobs.append((*common, dy, du, ddelta, *sums, *scratch, *share))
+    _run(kernels.backward, jobs)
+    by_lane = dA.sum(0).mT.flatten(1, 2).sum_to_size(len(A), lane_heads.numel(), A.shape[-1])
+    dA = torch.zeros_like(A).index_add_(1, lane_heads.flatten(), by_lane)
+    dD = torch.zeros_like(D).index_add_(0, lane_channels.flatten(), dD.sum(0).flatten())
+    return du, ddelta, dA, dB.sum(0), dC.sum(0), dD
+
+
+def _chunk(B: Tensor) -> int:
+    """Chunks no shorter than the state keep what is saved about the size of u, or smaller."""
+    return max(32, B.shape[2] * B.shape[3])
+
+
+def _laid_out(*tensors: Tensor) -> tuple[tuple[Any, ...], Tensor, tuple[Tensor, Tensor]]:
+    """The arguments that both kernels start with; the blocks; each lane's channel and head."""
+    u, delta, A, B, C, D, order, saved = tensors
+    blocks, channels = _blocks(u.shape[-1], delta.shape[-1])
+    heads = channels // (u.shape[-1] // delta.shape[-1])
+    by_block = A.expand(-1, -1, B.shape[-1])[:, heads].mT.contiguous()
+    common = (u, delta, by_block, B, C, D[channels], order, blocks, A.shape[-1], _chunk(B), saved)
+    return common, blocks, (channels, heads)
 
 
 @cache

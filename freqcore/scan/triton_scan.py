@@ -1,10 +1,7 @@
-"""Runs the Triton kernels on tensors, and joins them to autograd."""
-
-from typing import Any
+"""Runs the Triton kernels on tensors."""
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from triton import cdiv, next_power_of_2
 
 from freqcore.scan import triton_kernels as kernels
@@ -14,39 +11,42 @@ TILE_ELEMENTS = 2048  # Held in registers, several times over.
 CARRY_TILES = 128
 
 
-def scan(
-    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor
-) -> Tensor:
-    """`directional_scan` for float32 tensors on a GPU."""
-    A = A.expand(-1, -1, B.shape[-1]).repeat_interleave(u.shape[-1] // delta.shape[-1], dim=1)
+def saved_shape(u: Tensor, delta: Tensor, B: Tensor) -> tuple[int, ...]:
+    """The state that each tile hands to the next."""
+    (batch, _, directions, states), tiles = B.shape, _layout(u, delta, B)[1]["tiles"]
+    return batch, directions, tiles if tiles > 1 else 0, u.shape[-1], states
+
+
+def forward(*inputs: Tensor, saved: Tensor, softplus: bool) -> Tensor:
+    u, delta, A, B, C, D, order = inputs
+    (grid, sizes), A = _layout(u, delta, B), _by_channel(A, u, B)
+    y = u.new_empty(*B.shape[:3], u.shape[-1])
     with torch.cuda.device_of(u):
-        return _Scan.apply(*(x.contiguous() for x in (u, delta, A, B, C, D, order)))
-
-
-class _Scan(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
-        u, delta, A, B, _, _, order = inputs
-        grid, sizes = _layout(u, delta, B)
         edges = _edges(u, delta, A, B, order, reverse=False)
-        y = u.new_empty(*B.shape[:3], u.shape[-1])
-        kernels.outputs[grid](*inputs, edges, y, **sizes)
-        ctx.save_for_backward(*inputs, edges)
-        return y.sum(2) if len(order) > 1 else y.view(u.shape)
+        kernels.outputs[grid](u, delta, A, B, C, D, order, edges, y, **sizes)
+    if saved.numel():
+        saved.view_as(edges).copy_(edges)
+    return y.sum(2) if len(order) > 1 else y.view(u.shape)
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        u, delta, A, B, C, D, order, edges = ctx.saved_tensors
-        (grid, sizes), dy = _layout(u, delta, B), dy.contiguous()
+
+def backward(dy: Tensor, *inputs: Tensor, saved: Tensor) -> tuple[Tensor, ...]:
+    u, delta, by_head, B, C, D, order = inputs
+    (grid, sizes), A = _layout(u, delta, B), _by_channel(by_head, u, B)
+    du, ddelta = u.new_empty(2, *B.shape[:3], u.shape[-1])
+    dA, dB, dC = (torch.zeros_like(x) for x in (A, B, C))
+    with torch.cuda.device_of(u):
+        edges = saved if saved.numel() else u.new_empty(1)
         back_edges = _edges(dy, delta, A, C, order, reverse=True)
-        du, ddelta = u.new_empty(2, *B.shape[:3], u.shape[-1])
-        sums = [torch.zeros_like(x) for x in (A, B, C)]
         kernels.gradients[grid](
-            u, delta, A, B, C, order, edges, dy, back_edges, du, ddelta, *sums, **sizes
+            u, delta, A, B, C, order, edges, dy, back_edges, du, ddelta, dA, dB, dC, **sizes
         )
-        ddelta = ddelta.view(*delta.shape, -1).sum(-1)
-        return du.sum(2).addcmul_(dy, D), ddelta, *sums, (dy * u).sum((0, 1)), None
+    ddelta = ddelta.view(*delta.shape, -1).sum(-1)
+    dA = dA.unflatten(1, (delta.shape[-1], -1)).sum(2).sum_to_size(by_head.shape)
+    return du.sum(2).addcmul_(dy, D), ddelta, dA, dB, dC, (dy * u).sum((0, 1))
+
+
+def _by_channel(A: Tensor, u: Tensor, B: Tensor) -> Tensor:
+    return A.expand(-1, -1, B.shape[-1]).repeat_interleave(u.shape[-1] // A.shape[1], dim=1)
 
 
 def _layout(u: Tensor, delta: Tensor, B: Tensor) -> tuple[tuple[int, int], dict[str, int]]:

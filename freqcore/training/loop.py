@@ -14,9 +14,9 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from freqcore.checkpoint import Network
 from freqcore.device import explaining_out_of_memory, has_fast_bfloat16, pick_device
 from freqcore.errors import InputError
+from freqcore.network import Network
 from freqcore.training.state import RunState
 from freqcore.training.task import Budget, Recipe, Task
 from freqcore.training.workers import join_workers
@@ -29,7 +29,7 @@ def resume_path_for(output: Path) -> Path:
 
 
 def train(
-    network: Network,
+    network: Network[Any],
     task: Task,
     recipe: Recipe,
     budget: Budget,
@@ -50,14 +50,26 @@ def train(
     resume_path = resume_path_for(output)
     with join_workers(pick_device(device)) as workers, explaining_out_of_memory():
         network.to(workers.device).train()
-        plan = {"config": asdict(network.config), "data": task.description, "seed": seed}
-        plan |= {"recipe": asdict(recipe), "budget": asdict(budget)}
+        plan = {"config": network.config.plain(), "data": task.description, "seed": seed}
+        plan |= {"recipe": recipe.plain(), "budget": asdict(budget)}
         run = RunState(network, recipe.make_optimizer(network), json.loads(json.dumps(plan)))
         run.resume(resume_path, workers)
         model = workers.averaging_gradients(network)
         compute = {"device": workers.device.type, "processes": workers.count}
         compute |= {"threads": torch.get_num_threads(), "torch": torch.__version__}
 
+        def validate() -> None:
+            scores = task.validate(network.eval())
+            network.train()
+            run.validations.append({"step": run.steps, **scores})
+            if scores["psnr"] >= max(each["psnr"] for each in run.validations):
+                network.to_checkpoint([*earlier_runs, run.record() | compute]).write(output)
+            text = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+            tqdm.write(f"step {run.steps}: {text}", file=sys.stderr)
+
+        if workers.leads and earlier_runs and not run.validations:
+            run.write(resume_path)  # First, so that a run killed here can still be resumed.
+            validate()  # The starting weights are the ones to beat.
         progress = budget.spent(run.steps, run.seconds)
         saved_at, bad_steps = -math.inf, 0
         bar = tqdm(
@@ -82,13 +94,9 @@ def train(
                         f"Training diverged at step {run.steps}. Lower the learning rate."
                     )
 
-                due = progress == 1 or progress * validations >= len(run.validations) + 1
-                if workers.leads and due:
-                    latest = _validate(run, task)
-                    if latest["psnr"] >= max(each["psnr"] for each in run.validations):
-                        network.to_checkpoint([*earlier_runs, run.record() | compute]).write(output)
-                    scores = ", ".join(f"{name} {value:.4g}" for name, value in latest.items())
-                    bar.write(f"step {run.steps}: {scores}", file=sys.stderr)
+                done = sum(each["step"] > 0 for each in run.validations)
+                if workers.leads and (progress == 1 or progress * validations >= done + 1):
+                    validate()
                     saved_at = -math.inf  # So that a resumed run knows the best score so far.
                 bar.n = progress
                 bar.set_postfix(step=str(run.steps), loss=loss, refresh=False)
@@ -112,10 +120,3 @@ def _step(
         return math.nan
     optimizer.step()
     return loss.item()
-
-
-def _validate(run: RunState, task: Task) -> dict[str, float]:
-    scores = task.validate(run.network.eval())
-    run.network.train()
-    run.validations.append({"step": run.steps, **scores})
-    return scores

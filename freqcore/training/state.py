@@ -1,8 +1,7 @@
 """Everything that a killed run needs in order to go on as if it had not stopped."""
 
-import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from freqcore.checkpoint import Checkpoint, Network
+from freqcore.checkpoint import Checkpoint
 from freqcore.errors import InputError
+from freqcore.network import Network
 from freqcore.training.workers import Workers
 
 
@@ -19,7 +19,7 @@ from freqcore.training.workers import Workers
 class RunState:
     """No random state is kept: each step's batch follows from the seed and the step number."""
 
-    network: Network
+    network: Network[Any]
     optimizer: torch.optim.Optimizer
     plan: dict[str, Any]  # What was asked for, as it reads back from JSON.
     steps: int = 0
@@ -49,7 +49,6 @@ class RunState:
             copy.write_bytes(data)
             saved = Checkpoint.read(copy, self.network.name)
         (record,) = saved.training
-        record["config"] = self._completed(record["config"])
         if changed := [key for key, value in self.plan.items() if record.get(key) != value]:
             raise InputError(
                 f"{path.name} is an unfinished run with a different {' and '.join(changed)}. "
@@ -63,7 +62,3 @@ class RunState:
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.steps, self.seconds = record["steps"], record["seconds"]
         self.validations = record["validations"]
-
-    def _completed(self, config: dict[str, Any]) -> Any:
-        """A config saved by an earlier release, with the defaults of the fields added since."""
-        return json.loads(json.dumps(asdict(type(self.network).config_type()) | config))

@@ -6,9 +6,10 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from freqcore.checkpoint import Network
+from freqcore.config import Checked
 from freqcore.errors import InputError
 from freqcore.training.soap import Soap
 
@@ -21,22 +22,21 @@ class Task(Protocol):
     def loss(self, network: nn.Module, rng: np.random.Generator, device: torch.device) -> Tensor:
         """Draw a batch, using no randomness but `rng`, and score the network on it."""
 
-    def validate(self, network: Any) -> dict[str, float]:
+    def validate(self, network: nn.Module) -> dict[str, float]:
         """Scores on held-out data. "psnr" decides which weights are kept."""
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Checked):
     optimizer: Literal["soap", "adamw"]
-    learning_rate: float
-    weight_decay: float
-    batch_size: int  # For each process.
-    warmup: float = 0.02  # Share of the budget.
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+    batch_size: PositiveInt  # For each process.
+    warmup: float = Field(default=0.02, ge=0, lt=1)  # Share of the budget.
     decay: Literal["linear", "cosine"] = "linear"
-    clip: float = 1.0  # Largest gradient norm.
+    clip: PositiveFloat = 1.0  # Largest gradient norm.
     bfloat16: bool = True  # Where the hardware has it.
 
-    def make_optimizer(self, network: Network) -> torch.optim.Optimizer:
+    def make_optimizer(self, network: nn.Module) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [{"params": []}, {"params": [], "weight_decay": 0.0}]
         for name, parameter in network.named_parameters():
             decays = parameter.ndim > 1 and name.endswith("weight")

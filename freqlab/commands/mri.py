@@ -28,9 +28,9 @@ def run(arguments: Namespace) -> int:
             "--save-mask needs a name that ends in .npy or .png, and a single output file."
         )
     mask = read_mask(mask_file) if mask_file else a.mask
-    sampling = Sampling(mask, a.acceleration, a.centre_fraction, a.seed, a.noise, a.phase)
+    sampling = Sampling(mask, a.acceleration, a.centre_fraction, a.seed, a.noise, a.phase, a.coils)
     reading = VolumeOptions(a.variable, a.domain, a.stack)
-    job = MriJob(sampling, reading, a.method, a.checkpoint, a.device, a.slice, a.save_mask)
+    job = MriJob(sampling, reading, a.method, a.checkpoint, a.device, a.slice, a.save_mask, a.part)
     track = partial(tqdm, unit="slice", leave=False, delay=1)
     return run_batch(
         a, partial(job, track=track), OUTPUT_SUFFIXES, volumes_under, [mask_file], [a.save_mask]

@@ -4,17 +4,20 @@ import csv
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from freqcore import InputError
 from freqcore.files.folders import files_under
 from freqcore.files.splits import Split, select_split
 from freqcore.files.spool import spooled
-from hifi.acquisition import reference_image
+from hifi.acquisition import coil_images, combine_coils
 from hifi.files.dicom import is_dicom, series_of
 from hifi.files.read import SUFFIXES, VolumeOptions, read_volume
 from hifi.physics.simulation import Image, unit_range
+from hifi.volume import Volume
 
 
 def volumes_under(folder: Path) -> list[Path]:
@@ -29,18 +32,33 @@ def volumes_under(folder: Path) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def read_split(folder: Path, split: Split) -> dict[Path, list[Image]]:
-    """The magnitude slices of each volume in a split, each rescaled to [0, 1], less blank ones."""
+def read_split(folder: Path, split: Split) -> dict[Path, list[NDArray[Any]]]:
+    """The slices of each volume in a split, less blank ones, each with a peak of 1.
+
+    Magnitudes are (H, W), rescaled to [0, 1]. Complex data stays coil images, (coils, H, W).
+    """
     paths = select_split(folder, volumes_under(folder), split)
-    return spooled((path, image) for path in paths for image in _slices(path))
+    held = spooled((path, image) for path in paths for image in _slices(path))
+    return {
+        path: [x.view(np.complex64) if x.ndim == 3 else x for x in slices]
+        for path, slices in held.items()
+    }
 
 
-def _slices(path: Path) -> Iterator[Image]:
+def read_whole(path: Path) -> Volume:
     volume = read_volume(path, VolumeOptions(stack="slices"))
     if volume.mask is not None:
         raise InputError(f"{path.name} is already undersampled, so it has no reference image.")
-    images = (reference_image(volume, index) for index in range(len(volume)))
-    return (unit_range(image) for image in images if np.ptp(image))
+    return volume
+
+
+def _slices(path: Path) -> Iterator[Image]:
+    volume = read_whole(path)
+    for images in (coil_images(volume, index) for index in range(len(volume))):
+        if np.ptp(magnitude := combine_coils(images)) and np.iscomplexobj(images):
+            yield np.ascontiguousarray(images / magnitude.max()).view(np.float32)
+        elif np.ptp(magnitude):
+            yield unit_range(magnitude)
 
 
 def read_groups(folder: Path, split: Split) -> dict[str, list[Image]]:

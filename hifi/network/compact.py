@@ -1,148 +1,116 @@
-"""HiFi-Mamba: groups of Mamba units, each followed by data consistency."""
+"""Our HiFi-Mamba. The image travels beside the features, and each group corrects it."""
 
 from collections.abc import Collection
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from freqcore.checkpoint import Network
-from freqcore.layers import Linear, Trace, patchify, record, unpatchify
-from hifi.network.blocks import MambaUnit
+from freqcore.layers import Trace, record
 from hifi.network.config import Config
-from hifi.physics.fourier import acquired_part
-from hifi.physics.measurement import Measurement, refined_phase
+from hifi.network.parts import DataConsistency, Embedding, Group, MriNetwork, Readout
+from hifi.physics.coils import root_sum_of_squares
+from hifi.physics.measurement import Measurement
 
-# Corrections are far smaller than the image. These bring both to about unit size as features.
-_CORRECTION_GAIN, _CHANGE_GAIN, _NOISE_GAIN = 0.25, 20.0, 10.0
-_GROUPS_PER_PHASE = 2
-
-
-class Embedding(nn.Module):
-    """Real planes, (batch, H, W, planes), to one token for each patch."""
-
-    def __init__(self, config: Config, planes: int) -> None:
-        super().__init__()
-        self.patch = config.patch
-        self.project = Linear(planes * config.patch**2, config.width)
-        # A norm would hide each patch's brightness, which a correction has to scale with.
-        self.norm = nn.Identity() if config.carry_image else nn.LayerNorm(config.width)
-
-    def forward(self, planes: Tensor) -> Tensor:
-        return self.norm(self.project(patchify(planes, self.patch)))
+# Corrections are far smaller than the image. These bring all to about unit size as features.
+_CORRECTION_GAIN, _CHANGE_GAIN, _NOISE_GAIN, _UNSEEN_GAIN = 0.25, 20.0, 10.0, 0.01
+_REFIT_BEFORE = (1, 2, 4, 6)  # The groups, counted from 0, that get newly fitted coil maps.
+_STEPS, _LAST_STEPS = 3, 8  # Of conjugate gradients, with several coils.
 
 
-class Readout(nn.Module):
-    """Tokens to a complex image, (batch, H, W)."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__()
-        self.patch = config.patch
-        self.project = Linear(config.width, 2 * config.patch**2)
-
-    def forward(self, features: Tensor, size: torch.Size) -> Tensor:
-        planes = unpatchify(self.project(features).float(), self.patch)
-        return torch.view_as_complex(planes[:, : size[-2], : size[-1]].contiguous())
-
-
-class HiFiMamba(Network):
-    name = "hifi-mamba"
-    config_type = Config
-
+class CompactHiFiMamba(MriNetwork):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         groups = range(config.groups)
-        self.groups = nn.ModuleList(
-            nn.ModuleList(MambaUnit(config) for _ in range(config.units)) for _ in groups
-        )
-        if config.carry_image:
-            self.embeddings = nn.ModuleList(Embedding(config, 6) for _ in groups)
-            self.readouts = nn.ModuleList(Readout(config) for _ in groups)
-            self.log_distrust = nn.Parameter(torch.zeros(config.groups))
-            with torch.no_grad():  # Start as zero-filling.
-                for parameter in self.readouts.parameters():
-                    parameter.mul_(0.05)
-        else:
-            self.embeddings = nn.ModuleList(Embedding(config, 2) for _ in range(config.groups + 1))
-            self.readouts = nn.ModuleList(Readout(config) for _ in range(config.groups + 1))
-            self.norm = nn.LayerNorm(config.width)
+        self.groups = nn.ModuleList(Group(config, i + 1) for i in groups)
+        # No norm: it would hide each patch's brightness, which a correction has to scale with.
+        self.embeddings = nn.ModuleList(Embedding(config, 6) for _ in groups)
+        self.readouts = nn.ModuleList(_quiet(Readout(config)) for _ in groups)
+        self.log_distrust = nn.Parameter(torch.zeros(config.groups))
+        self.consistency = DataConsistency()
+        if config.doubt:
+            self.misfits = nn.ModuleList(_quiet(Embedding(config, 3)) for _ in groups)
+            self.doubts = nn.ModuleList(_quiet(Readout(config, 4)) for _ in groups)
+            self.unseen = _quiet(Readout(config, 1))
 
     def forward(
-        self, scan: Measurement, trace: Trace | None = None, silence: Collection[str] = ()
+        self, measurement: Measurement, trace: Trace | None = None, silence: Collection[str] = ()
     ) -> Tensor:
-        """Reconstruct complex (batch, H, W) images, on the scale of the original k-space.
-
-        Args:
-            scan: What was acquired.
-            trace: Receives "groupG.estimate" and, under "groupG.unitU.", each unit's features.
-            silence: Parts to switch off: "guidance", the "low" or "high" stream's share of each
-                unit's output, or data "consistency".
-        """
-        if not self.config.remove_phase:
-            scan = scan._replace(phase=torch.ones_like(scan.phase))
-        run = self._carrying_image if self.config.carry_image else self._as_published
-        return run(scan, trace, silence) * scan.scale
-
-    def _as_published(
-        self, scan: Measurement, trace: Trace | None, silence: Collection[str]
-    ) -> Tensor:
-        """Only features pass from group to group; each reads a whole image out of them."""
-        phase = scan.phase
-
-        def consistent_image(index: int, features: Tensor) -> Tensor:
-            image = self.readouts[index](features, phase.shape) * phase
-            return image if "consistency" in silence else image + scan.disagreement(image)
-
-        features = self.embeddings[0](torch.view_as_real(scan.zero_filled * phase.conj()))
-        for index in range(self.config.groups):
-            features = self._run_group(index, features, trace, silence)
-            image = consistent_image(index, features)
-            record(trace, f"group{index + 1}", {"estimate": image * scan.scale})
-            planes = F.silu(torch.view_as_real(image * phase.conj()))
-            features = features + self.embeddings[index + 1](planes)
-        return consistent_image(-1, self.norm(features))
-
-    def _carrying_image(
-        self, scan: Measurement, trace: Trace | None, silence: Collection[str]
-    ) -> Tensor:
-        """The image travels beside the features, and each group corrects it."""
-        phase, refines = scan.phase, self.config.remove_phase and self.config.refine_phase
-        noise = _NOISE_GAIN * scan.noise
+        config, measurement = self.config, self.starting_from(measurement)
         # The share of the disagreement that each group repairs: all of it, when there is no noise.
-        trust = 1 / (1 + self.log_distrust.exp().view(-1, 1, 1, 1) * noise**2)
-        image, change, features = (
-            scan.zero_filled,
-            torch.zeros_like(phase),
-            phase.real.new_zeros(()),
-        )
-        for index in range(self.config.groups):
-            if refines and index and index % _GROUPS_PER_PHASE == 0:
-                phase = refined_phase(image, phase)
-            unphase = phase.conj().resolve_conj()
-            upright, changed = image * unphase, change * unphase
-            # If the image is real once its phase is out, its imaginary part is aliasing, and
-            # tells what the mirror images of the acquired samples hold.
-            mirrored = (acquired_part(1j * upright.imag * phase, scan.mask) * unphase).real
-            small = (_CHANGE_GAIN * x for x in (changed.real, changed.imag, mirrored))
-            planes = torch.stack(
-                [upright.real, upright.imag, *small, noise.expand(image.shape)], -1
-            )
-            features = self._run_group(
-                index, features + self.embeddings[index](planes), trace, silence
-            )
-            image = image + _CORRECTION_GAIN * self.readouts[index](features, phase.shape) * phase
-            if "consistency" not in silence:
-                change = scan.disagreement(image)
-                image = image + trust[index] * change
-            record(trace, f"group{index + 1}", {"estimate": image * scan.scale})
-        return image
+        distrust = self.log_distrust.exp().view(-1, 1, 1, 1, 1)
+        trust = ("consistency" not in silence) / (1 + distrust * _noise(measurement) ** 2)
+        image = measurement.first_estimate()  # Complex (b, layers, H, W)
+        change, residual, features = 0 * image, 0 * image, image.real.new_zeros(())
+        for index, group in enumerate(self.groups):
+            if measurement.coils > 1 and index in _REFIT_BEFORE:
+                measurement, image = measurement.refitted(image, folds=config.doubt)
+            if config.remove_phase and config.refine_phase and index and index % 2 == 0:
+                measurement, (image, change) = measurement.rephased(image, change)
 
-    def _run_group(
-        self, index: int, features: Tensor, trace: Trace | None, silence: Collection[str]
-    ) -> Tensor:
-        for number, unit in enumerate(self.groups[index].children(), 1):
-            features, inside = unit(features, silence)
+            features = features + self.embeddings[index](_planes(measurement, image, change))
+            if config.doubt:
+                features = features + self.misfits[index](_misfit(measurement, image, residual))
+            features = group(features, trace, silence)  # (b, H/P, W/P, C)
+
+            front, folded, doubt = image[:, :1], image[:, 1:], None
+            correction = torch.view_as_complex(self.readouts[index](features, image))
+            if config.doubt:
+                doubt, kept = _doubt(self.doubts[index](features, image), image.shape[1])
+                folded = kept * folded
+            image = torch.cat([front + _CORRECTION_GAIN * correction, folded], dim=1)
+
+            if "consistency" not in silence:
+                steps = _STEPS if index + 1 < config.groups else _LAST_STEPS
+                change, residual = self.consistency(measurement, image, doubt, steps)
+                image = image + trust[index] * change
             if trace is not None:
-                inside["delta"] = F.softplus(inside["delta"])
-                record(trace, f"group{index + 1}.unit{number}", inside)
-        return features
+                estimate = measurement.image(image, trust[index])
+                record(trace, f"group{index + 1}", {"estimate": estimate})
+
+        unseen = None
+        if config.doubt:
+            unseen = _UNSEEN_GAIN * _bounded_exp(self.unseen(features, image)[..., 0], 6)
+        return measurement.image(image, trust[-1], None if "consistency" in silence else unseen)
+
+
+def _planes(measurement: Measurement, image: Tensor, change: Tensor) -> Tensor:
+    """(b, H, W, 6): the image, its last change, what symmetry would add, and the stated noise."""
+    front, changed = image[:, 0], _CHANGE_GAIN * change[:, 0]
+    mirrored = torch.zeros_like(front.real)
+    if measurement.coils == 1:
+        # If the image is real once its phase is out, its imaginary part is aliasing, and tells
+        # what the mirror images of the acquired samples hold.
+        mirrored = _CHANGE_GAIN * measurement.encoding.normal(1j * image.imag)[:, 0].real
+    noise = _noise(measurement)[:, 0].expand(front.shape)
+    return torch.stack([front.real, front.imag, changed.real, changed.imag, mirrored, noise], -1)
+
+
+@torch.no_grad()
+def _misfit(measurement: Measurement, image: Tensor, residual: Tensor) -> Tensor:
+    """(b, H, W, 3): what the maps left unexplained, the folded layer, and whether coils are many."""
+    left = (root_sum_of_squares(residual) + 1e-3).log() / 2 + 2
+    folded = _NOISE_GAIN * root_sum_of_squares(image[:, 1:])
+    return torch.stack([left, folded, torch.full_like(left, measurement.coils > 1)], dim=-1)
+
+
+def _doubt(planes: Tensor, layers: int) -> tuple[Tensor, Tensor]:
+    """How far each layer's real and imaginary parts may be off; how much of a fold to keep."""
+    front, folded, kept = planes.split([2, 1, 1], dim=-1)
+    doubt = torch.cat([front, folded.expand_as(front) - 1.5][:layers], dim=1)
+    return _bounded_exp(doubt, 4), kept[..., 0].sigmoid()
+
+
+def _bounded_exp(x: Tensor, bound: float) -> Tensor:
+    return (bound * (x / bound).tanh()).exp()
+
+
+def _noise(measurement: Measurement) -> Tensor:
+    return _NOISE_GAIN * measurement.noise
+
+
+@torch.no_grad()
+def _quiet(module: nn.Module) -> nn.Module:
+    """Start near zero, so that an untrained network is about zero-filling."""
+    for parameter in module.parameters():
+        parameter.mul_(0.05)
+    return module

@@ -1,19 +1,20 @@
 """HiFi-Mamba's sizes and switches. The defaults are the paper's P2."""
 
-from dataclasses import dataclass
+from pydantic import Field, PositiveInt
+
+from freqcore.config import Checked
 
 
-@dataclass(frozen=True)
-class Config:
-    width: int = 128  # C. Each stream has half.
-    groups: int = 6  # Each ends in data consistency.
-    units: int = 2  # In each group.
-    patch: int = 2
-    inner: int = 128  # Channels of the scan.
-    state: int = 16
-    crm_expansion: int = 6
-    gate_expansion: int = 6
-    refine_kernel: int = 7
+class Config(Checked):
+    width: int = Field(default=128, gt=0, multiple_of=2)  # C. Each stream has half.
+    groups: PositiveInt = 6  # Each ends in data consistency.
+    units: PositiveInt = 2  # In each group.
+    patch: PositiveInt = 2
+    inner: PositiveInt = 128  # Channels of the scan.
+    state: PositiveInt = 16
+    crm_expansion: PositiveInt = 6
+    gate_expansion: PositiveInt = 6
+    refine_kernel: PositiveInt = 7
 
     # The paper's ablations.
     split: bool = True  # Without the W-Laplacian split, the scan gets all frequencies.
@@ -24,9 +25,10 @@ class Config:
     # Departures from the paper; docs/networks.md gives the reasons.
     dense_crm: bool = False
     mix: bool = False
-    carry_image: bool = False
     remove_phase: bool = False
-    refine_phase: bool = False  # Needs the two above.
+    carry_image: bool = False  # Builds our network in place of the published one.
+    refine_phase: bool = False  # Counts only with the two above.
+    doubt: bool = False  # Counts only with carry_image.
 
 
 PRESETS = {
@@ -40,9 +42,10 @@ PRESETS = {
         gate_expansion=4,
         dense_crm=True,
         mix=True,
-        carry_image=True,
         remove_phase=True,
+        carry_image=True,
         refine_phase=True,
+        doubt=True,
     ),
     "p1": Config(patch=1),
     "p2": Config(),

@@ -15,6 +15,7 @@ Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating]
 
 _GOLDEN_ANGLE = math.pi * (math.sqrt(5) - 1) / 2
+_REFERENCE_LINES = 24
 
 
 def make_mask(
@@ -28,14 +29,16 @@ def make_mask(
     """Choose one in `acceleration` of the samples of (H, W) k-space.
 
     "equispaced" (fastMRI's equispaced-fraction rule, with the seed as offset) comes close to that
-    count, and "random" (also fastMRI's) meets it on average. The others meet it exactly.
+    count, and "random" (also fastMRI's) meets it on average. "clinical" adds its centre to
+    every Rth column, as scanners do, and so falls short. The others meet it exactly.
 
     Args:
         kind: One of `MASKS`.
         shape: (H, W).
         acceleration: 1 or more.
         centre_fraction: The side of the fully sampled centre, as a share of the whole side.
-            The default is 0.32 / acceleration. Radial and spiral masks make their own centre.
+            The default is 0.32 / acceleration, or 24 columns for "clinical". Radial and spiral
+            masks make their own centre.
         seed: The same seed gives the same mask.
     """
     if kind not in MASKS:
@@ -43,7 +46,8 @@ def make_mask(
     samples = shape[1] if kind in COLUMN_MASKS else math.prod(shape)
     if not 1 <= acceleration <= samples:
         raise InputError(f"Acceleration must be from 1 to {samples} here, not {acceleration:g}.")
-    fraction = 0.32 / acceleration if centre_fraction is None else centre_fraction
+    usual = min(_REFERENCE_LINES / shape[1], 0.5) if kind == "clinical" else 0.32 / acceleration
+    fraction = usual if centre_fraction is None else centre_fraction
     if not 0 <= fraction <= 1:
         raise InputError(f"The centre fraction must be from 0 to 1, not {fraction:g}.")
     if seed < 0:
@@ -53,7 +57,7 @@ def make_mask(
     budget = samples / acceleration
     if acceleration == 1:
         return np.ones_like(centre)
-    if centre.sum() >= budget:
+    if centre.sum() >= budget and kind != "clinical":
         raise InputError(
             f"A centre fraction of {fraction:g} takes {centre.sum()} samples, and "
             f"{acceleration:g}× allows only {budget:.3g}. Lower one of the two."
@@ -104,6 +108,13 @@ def _equispaced(centre: Mask, budget: float, seed: int) -> Mask:
     mask = centre.copy()
     mask[np.around(np.arange(seed % round(step), centre.size - 1, step)).astype(int)] = True
     return mask
+
+
+def _clinical(centre: Mask, budget: float, seed: int) -> Mask:
+    """Every Rth column, counted from zero frequency, and the centre on top of them."""
+    offsets, lines = _offsets(centre.size), centre.sum()
+    middle = (offsets >= -(lines // 2)) & (offsets < lines - lines // 2)
+    return middle | (offsets % round(centre.size / budget) == 0)
 
 
 def _random(centre: Mask, budget: float, seed: int) -> Mask:
@@ -193,6 +204,7 @@ _Family = Callable[[Mask, float, int], Mask]
 
 COLUMN_MASKS: dict[str, _Family] = {
     "equispaced": _equispaced,
+    "clinical": _clinical,
     "random": _random,
     "gaussian": _gaussian,
     "partial-fourier": _partial_fourier,

@@ -1,33 +1,43 @@
-"""The multi-perceptual fusion (MPF) block and its branches.
+"""The multi-perceptual fusion (MPF) block and its parts, in the order of equations 8 to 19.
 
-Features are (batch, height, width, channels).
+Features are (b, h, w, d): a batch of images with d channels.
 """
 
 import math
 from collections.abc import Collection
-from functools import partial
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from freqcore import directional_scan, haar, inverse_haar, selective_scan
-from freqcore.layers import (
-    Conv,
-    GroupNorm,
-    Linear,
-    ScanParameters,
-    Trace,
-    gated_,
-    initial_step_bias,
-    linear,
-    silu_,
-)
-from freqcore.strips import in_strips
+from freqcore.layers import Conv, GroupNorm, ScanParameters, SequenceConv, Trace, initial_step_bias
 from m3sr.network.config import Config
 
-_DIRECTIONS = 4
+DIRECTIONS = 4
 _CAUSAL_KERNEL = 4
+
+
+class VSS(nn.Sequential):
+    """x + VSS(LN(x)). The paper writes this sum as "Concat"; the authors' code adds."""
+
+    def __init__(self, width: int, config: Config) -> None:
+        inner = config.expansion * width
+        super().__init__(
+            nn.LayerNorm(width),
+            nn.Linear(width, inner, bias=False),
+            Conv(inner, inner, 3, groups=inner, bias=False),
+            nn.SiLU(),
+            SS2D(inner, math.ceil(width / 16), config.image_state),
+            nn.LayerNorm(inner),
+            nn.Linear(inner, width, bias=False),
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        norm, widen, local, silu, ss2d, inner_norm, narrow = self
+        x = silu(local(widen(norm(input))))  # Eq. 9, (b, h, w, inner)
+        return input + narrow(inner_norm(ss2d(x)))  # Eq. 8
 
 
 class SS2D(nn.Module):
@@ -36,44 +46,16 @@ class SS2D(nn.Module):
     def __init__(self, inner: int, heads: int, state: int) -> None:
         super().__init__()
         self.sizes = (heads, state, state)  # Of Δ, B and C, for each direction.
-        self.select = Linear(inner, _DIRECTIONS * sum(self.sizes), bias=False)
-        self.step_bias = nn.Parameter(initial_step_bias(_DIRECTIONS, heads))
-        self.log_rate = nn.Parameter(torch.zeros(_DIRECTIONS, heads, 1))
-        self.skip = nn.Parameter(torch.ones(_DIRECTIONS, inner))
+        self.select = nn.Linear(inner, DIRECTIONS * sum(self.sizes), bias=False)
+        self.step_bias = nn.Parameter(initial_step_bias(DIRECTIONS, heads))
+        self.log_rate = nn.Parameter(torch.zeros(DIRECTIONS, heads, 1))
+        self.skip = nn.Parameter(torch.ones(DIRECTIONS, inner))
 
     def forward(self, x: Tensor) -> Tensor:
-        # Three products cost less than one whose parts must then be copied apart.
-        weights = self.select.weight.unflatten(0, (_DIRECTIONS, -1)).split(self.sizes, dim=1)
-        step, B, C = (in_strips(partial(_project, weight), x) for weight in weights)
-        delta = F.softplus(step + self.step_bias)
-        return directional_scan(x, delta, -self.log_rate.exp(), B, C, self.skip.sum(0))
-
-
-def _project(weight: Tensor, x: Tensor) -> Tensor:
-    """(directions, outputs, inner) and (..., inner) to (..., directions, outputs)."""
-    return linear(x, weight.flatten(0, 1), None).unflatten(-1, weight.shape[:2])
-
-
-class VSS(nn.Sequential):
-    """x + VSS(LayerNorm(x)), the paper's equations 8, 9 and 11."""
-
-    def __init__(self, width: int, config: Config) -> None:
-        inner = config.expansion * width
-        super().__init__(
-            nn.LayerNorm(width),
-            Linear(width, inner, bias=False),
-            Conv(inner, inner, 3, groups=inner, bias=False),
-            nn.SiLU(),
-            SS2D(inner, math.ceil(width / 16), config.image_state),
-            nn.LayerNorm(inner),
-            Linear(inner, width, bias=False),
-        )
-
-    def forward(self, input: Tensor) -> Tensor:
-        norm, widen, local, activate, scan, inner_norm, narrow = self
-        inner = len(widen.get_parameter("weight"))
-        x = in_strips(lambda x: activate(local(widen(norm(x)))), input, halo=1, channels=inner)
-        return in_strips(lambda y, x: x + narrow(inner_norm(y)), scan(x), input)
+        selection = rearrange(self.select(x), "b h w (k s) -> b h w k s", k=DIRECTIONS)
+        step, B, C = selection.split(self.sizes, dim=-1)
+        delta, A = F.softplus(step + self.step_bias), -self.log_rate.exp()
+        return directional_scan(x, delta, A, B, C, self.skip.sum(0))  # Eq. 4 and 5
 
 
 class SpatialBranch(nn.Module):
@@ -82,7 +64,7 @@ class SpatialBranch(nn.Module):
         self.vss = VSS(width, config)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
-        return self.vss(x), {}
+        return self.vss(x), {}  # Eq. 11. Eq. 10 puts the channels last, where ours already are.
 
 
 class FrequencyBranch(nn.Module):
@@ -93,39 +75,35 @@ class FrequencyBranch(nn.Module):
         self.vss = VSS(4 * width, config)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
-        # Strips are taken of pairs of rows. The network pads its input, so the height is even.
-        before = in_strips(lambda pairs: haar(pairs.flatten(1, 2)), x.unflatten(1, (-1, 2)))
-        after = self.vss(before.flatten(3)).view(before.shape)
-        inside = {"subbands_before": before, "subbands_after": after}
-        restored = in_strips(lambda rows: inverse_haar(rows).unflatten(1, (-1, 2)), after)
-        return restored.flatten(1, 2), inside
+        before = haar(x)  # Eq. 12, (b, h/2, w/2, 4, d)
+        scanned = self.vss(rearrange(before, "b h w band d -> b h w (band d)"))
+        after = rearrange(scanned, "b h w (band d) -> b h w band d", band=4)
+        return inverse_haar(after), {"subbands_before": before, "subbands_after": after}  # Eq. 13
 
 
 class Mamba(nn.Module):
-    """The standard Mamba block, on (sequences, tokens, width)."""
+    """The standard Mamba block, on (sequences, tokens, d)."""
 
     def __init__(self, width: int, config: Config) -> None:
         super().__init__()
         inner, state = config.expansion * width, config.spectral_state
-        self.sizes = (math.ceil(width / 16), state, state)
-        self.widen = Linear(width, 2 * inner, bias=False)
-        self.causal = nn.Conv2d(inner, inner, (1, _CAUSAL_KERNEL), groups=inner)
-        self.select = Linear(inner, sum(self.sizes), bias=False)
+        self.sizes = (math.ceil(width / 16), state, state)  # Of Δ, B and C.
+        self.widen = nn.Linear(width, 2 * inner, bias=False)
+        self.causal = SequenceConv(inner, _CAUSAL_KERNEL, 1, _CAUSAL_KERNEL - 1, 0)
+        self.select = nn.Linear(inner, sum(self.sizes), bias=False)
         self.scan = ScanParameters(inner, state, self.sizes[0])
-        self.narrow = Linear(inner, width, bias=False)
+        self.narrow = nn.Linear(inner, width, bias=False)
 
-    def enter(self, tokens: Tensor) -> Tensor:
-        """The block's affine first part. Gives (2, sequences, tokens, inner), for `forward`."""
-        x, gate = self.widen.halves(tokens)
-        # One image with a row for each sequence convolves far faster than a batch of them.
-        rows = F.pad(x, (0, 0, _CAUSAL_KERNEL - 1, 0))[None].permute(0, 3, 1, 2)
-        return torch.stack([self.causal(rows).permute(0, 2, 3, 1).squeeze(0), gate])
-
-    def forward(self, convolved: Tensor, gate: Tensor) -> Tensor:
-        x = silu_(convolved)
-        step, B, C = (linear(x, weight, None) for weight in self.select.weight.split(self.sizes))
+    def forward(self, tokens: Tensor) -> Tensor:
+        x, gate = self.widen(tokens).chunk(2, dim=-1)  # Each (sequences, tokens, inner)
+        gate = F.silu(gate)  # Eq. 15
+        x = F.silu(self.causal(x))
+        step, B, C = self.select(x).split(self.sizes, dim=-1)
         delta, A, D = self.scan(step)
-        return self.narrow(gated_(selective_scan(x, delta, A, B, C, D, softplus=True), gate))
+        y = selective_scan(x, delta, A, B, C, D, softplus=True)  # Eq. 16
+        return self.narrow(
+            gate * y
+        )  # Eq. 14. The paper adds the two; the authors' code multiplies.
 
 
 class SpectralBranch(nn.Module):
@@ -133,31 +111,17 @@ class SpectralBranch(nn.Module):
 
     def __init__(self, width: int, config: Config) -> None:
         super().__init__()
-        self.widen = Linear(width, config.groups * width)
+        self.widen = nn.Linear(width, config.groups * width)
         self.mamba = Mamba(width, config)
         self.norm = GroupNorm(config.groups, config.groups * width)
-        self.narrow = Linear(config.groups * width, width)
+        self.narrow = nn.Linear(config.groups * width, width)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
-        def scan(x: Tensor) -> Tensor:
-            entered = (linear(x, *each) for each in zip(weights, biases, strict=True))
-            scanned = self.mamba(*(y.view(-1, groups, y.shape[-1] // groups) for y in entered))
-            return scanned.view(*x.shape[:-1], -1)
-
-        def merge(scanned: Tensor, x: Tensor) -> Tensor:
-            return self.narrow(silu_(scanned)) + linear(x, *shortcut)
-
-        # All that comes before Mamba's first activation is affine in the pixel, so what it makes
-        # of zero and of each unit vector gives one matrix that does the same.
-        groups, width = self.norm.num_groups, x.shape[-1]
-        with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
-            probes = F.pad(
-                torch.eye(width, dtype=self.widen.weight.dtype, device=x.device), (0, 0, 1, 0)
-            )
-            answers = self.mamba.enter(self.widen(probes).view(-1, groups, width)).flatten(2)
-            weights, biases = (answers[:, 1:] - answers[:, :1]).mT.contiguous(), answers[:, 0]
-            shortcut = self.narrow.weight @ self.widen.weight, self.narrow.weight @ self.widen.bias
-        return self.norm.between(scan, merge, x, channels=weights.shape[1]), {}
+        b, h, w, d = x.shape
+        wide = self.widen(x)  # (b, h, w, G d)
+        scanned = self.mamba(rearrange(wide, "b h w (g d) -> (b h w) g d", d=d))  # Eq. 17
+        scanned = rearrange(scanned, "(b h w) g d -> b h w (g d)", b=b, h=h, w=w)
+        return self.narrow(wide + F.silu(self.norm(scanned))), {}  # Eq. 18
 
 
 _BRANCHES = {"spatial": SpatialBranch, "frequency": FrequencyBranch, "spectral": SpectralBranch}
@@ -174,17 +138,10 @@ class MPF(nn.Module):
         self.logits = nn.Parameter(torch.zeros(len(self.branches)))
 
     def forward(self, x: Tensor, silence: Collection[str] = ()) -> tuple[Tensor, Trace]:
-        inside, heard = {"input": x, "weights": self.logits.softmax(0)}, {}
+        fused, inside = x, {"input": x, "weights": self.logits.softmax(0)}
         for (name, branch), weight in zip(self.branches.items(), inside["weights"], strict=True):
             inside[name], details = branch(x)
             inside |= details
             if name not in silence:
-                heard[name] = weight
-
-        def fuse(x: Tensor, *outputs: Tensor) -> Tensor:
-            for weight, output in zip(heard.values(), outputs, strict=True):
-                x = torch.addcmul(x, weight, output)
-            return x
-
-        fused = in_strips(fuse, x, *(inside[name] for name in heard))
+                fused = torch.addcmul(fused, weight, inside[name])  # Eq. 19
         return fused, inside | {"output": fused}

@@ -1,22 +1,37 @@
 """M3SR's sizes and switches. The defaults are the paper's."""
 
-from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from freqcore.config import Checked
+from m3sr.physics.colorimetry import BANDS
+
+Branches = Annotated[
+    tuple[Literal["spatial", "frequency", "spectral"], ...],
+    BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
+]
 
 
-@dataclass(frozen=True)
-class Config:
-    width: int = 31  # Of the U-Net's top level. It doubles at each of the two below.
-    expansion: int = 2  # Inner width of each scan, over its input's.
-    groups: int = 4  # G, the tokens at each pixel in the spectral branch.
-    image_state: int = 8
-    spectral_state: int = 16
-    branches: tuple[str, ...] = ("spatial", "frequency", "spectral")
+class Config(Checked):
+    width: NonNegativeInt = 31  # Of the U-Net's top level. It doubles at each of the two below.
+    expansion: PositiveInt = 2  # Inner width of each scan, over its input's.
+    groups: PositiveInt = 4  # G, the tokens at each pixel in the spectral branch.
+    image_state: PositiveInt = 8
+    spectral_state: PositiveInt = 16
+    branches: Branches = Field(default=("spatial", "frequency", "spectral"), min_length=1)
 
-    # Above zero, the U-Net only gives context to a per-pixel head of this width, and spectra are
-    # made to match the input's colour. docs/networks.md gives the reasons.
-    head_width: int = 0
+    # Above zero, this builds our network in place of the published one: the U-Net only gives
+    # context to a per-pixel head of this width. docs/networks.md gives the reasons.
+    head_width: NonNegativeInt = 0
     # With a head and a U-Net: the linear level to which a dark photo's highlights are raised.
-    brighten_to: float = 0.0
+    brighten_to: float = Field(default=0, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if not self.head_width and self.width != BANDS:
+            raise ValueError(f"Without a per-pixel head, the width must be {BANDS}")
+        return self
 
 
 PRESETS = {

@@ -1,10 +1,11 @@
 """Standard lights, for relighting a cube."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
 from freqcore import InputError
-from m3sr.physics.colorimetry import WAVELENGTHS
 
 ILLUMINANTS = {
     "A": "Incandescent bulb (CIE A)",
@@ -18,13 +19,8 @@ ILLUMINANTS = {
 
 
 def illuminant(name: str) -> NDArray[np.float64]:
-    """Power in each of the 31 bands, averaged so as not to miss a lamp's narrow lines."""
-    from colour import SDS_ILLUMINANTS
-
+    """Power in each of the 31 bands."""
     if name not in ILLUMINANTS:
         raise InputError(f"Unknown light. Choose from {', '.join(ILLUMINANTS)}.")
-    table = SDS_ILLUMINANTS[name]
-    power = [
-        np.interp(WAVELENGTHS + shift, table.wavelengths, table.values) for shift in (-5, 0, 5)
-    ]
-    return np.average(power, axis=0, weights=(1, 2, 1))
+    table = np.loadtxt(Path(__file__).with_suffix(".csv"), delimiter=",")
+    return table[list(ILLUMINANTS).index(name)]

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from freqcore.layers import resize
-from m3sr.physics.colorimetry import BANDS, RESPONSE, encode_srgb
+from m3sr.physics.camera import SRGB
+from m3sr.physics.colorimetry import BANDS, encode_srgb
 from m3sr.physics.photography import Photo, eight_bits, through_jpeg
 from m3sr.scene import Pair
 
@@ -44,7 +45,7 @@ def remixed_batch(scenes: Sequence[Pair], size: int, rng: np.random.Generator) -
             rows = [torch.cat([_remix(scenes, _TILE, rng) for _ in range(2)], 1) for _ in range(2)]
             cubes.append(torch.cat(rows))
     cube = torch.stack(cubes)
-    linear = cube @ RESPONSE
+    linear = SRGB.forward(cube)
     photos = np.stack([_photograph(rgb, rng) for rgb in encode_srgb(linear).numpy()])
     # How far a clipped pixel is overexposed cannot be known, so its target stops at white.
     cube = torch.where((linear >= 1).any(-1, keepdim=True), cube.clamp(max=1), cube)

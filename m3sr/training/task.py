@@ -7,18 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from freqcore.training import Recipe
-from m3sr.methods import reconstruct
 from m3sr.metrics import score
-from m3sr.network.compact import M3SR
+from m3sr.reconstruction import reconstruct
 from m3sr.scene import Pair
 from m3sr.training.samples import paper_batch, remixed_batch
 
-_RECIPE = Recipe("soap", 4e-3, 0.1, batch_size=8)
+_RECIPE = Recipe(optimizer="soap", learning_rate=4e-3, weight_decay=0.1, batch_size=8)
 RECIPES = {
     "shipped": _RECIPE,
     "per-pixel": _RECIPE,
-    "paper": Recipe("adamw", 4e-4, 0.0, batch_size=32, warmup=0.0, decay="cosine", bfloat16=False),
-}
+    "paper": Recipe(
+        optimizer="adamw", learning_rate=4e-4, weight_decay=0, batch_size=32, warmup=0,
+        decay="cosine", bfloat16=False,
+    ),
+}  # fmt: skip
 
 _ANGLE_WEIGHT = 0.1
 
@@ -50,7 +52,7 @@ class SpectralTask:
         chord = (_direction(estimate) - _direction(truth)).norm(dim=-1).mean()
         return rms + 0.5 * error.abs().mean() + _ANGLE_WEIGHT * chord
 
-    def validate(self, network: M3SR) -> dict[str, float]:
+    def validate(self, network: nn.Module) -> dict[str, float]:
         scores = [score(reconstruct(rgb, method=network), cube) for rgb, cube in self.held_out]
         return dict(zip(scores[0]._fields, np.mean(scores, axis=0).tolist(), strict=True))
 

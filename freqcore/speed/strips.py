@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
-
-from freqcore.memory import new_large
 
 STRIP_ELEMENTS = 2**21
 
@@ -26,11 +25,11 @@ def strips(
     """function(*inputs), from the top down.
 
     Each row of the result may depend on `halo` rows to either side, and no more. `channels` is the
-    width of the function's widest temporary. GPUs and training take the image whole.
+    width of the function's widest temporary. GPUs take the image whole.
     """
     (batch, height, width), row_elements = inputs[0].shape[:3], inputs[0][:, 0].numel()
     rows = max(1, 6 * halo, STRIP_ELEMENTS // max(row_elements, batch * width * channels))
-    if rows >= height or not inputs[0].is_cpu or torch.is_grad_enabled():
+    if rows >= height or not inputs[0].is_cpu:
         yield slice(0, height), function(*inputs)
         return
     count = -(-height // rows)
@@ -45,6 +44,10 @@ def joined(parts: Iterable[Strip], height: int) -> Tensor:
         if strip.shape[1] == height:
             return strip
         if rows.start == 0:
-            result = new_large(strip, (len(strip), height, *strip.shape[2:]))
+            shape = (len(strip), height, *strip.shape[2:])
+            # NumPy asks for huge pages, and so has far fewer page faults.
+            result = (
+                torch.from_numpy(np.empty(shape, "f4")) if strip.is_cpu else strip.new_empty(shape)
+            )
         result[:, rows] = strip
     return result

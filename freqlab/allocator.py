@@ -1,0 +1,21 @@
+"""The one thing that the `freqlab` program changes about its process, and the library never does."""
+
+import ctypes
+import os
+import platform
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # From malloc.h.
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep up to 512 MB of freed memory, which it would hand back after every layer.
+
+    Page faults can cost a large tensor more time than its arithmetic. Anyone who has tuned the
+    allocator through the environment is left alone.
+    """
+    tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not tuned:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_TRIM_THRESHOLD, 512 * 2**20)
+        mallopt(_ARENA_MAX, 1)  # Or each of a server's threads would keep a hoard of its own.

@@ -1,0 +1,1 @@
+"""The baselines that learn nothing. Each takes a `Measurement` to complex images, (batch, H, W)."""

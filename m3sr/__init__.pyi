@@ -1,0 +1,13 @@
+from .methods import METHODS as METHODS
+from .methods import InputError as InputError
+from .methods import Method as Method
+from .metrics import psnr as psnr
+from .metrics import rmse as rmse
+from .metrics import score as score
+from .metrics import spectral_angle as spectral_angle
+from .metrics import ssim as ssim
+from .physics.camera import Camera as Camera
+from .physics.camera import render as render
+from .physics.colorimetry import WAVELENGTHS as WAVELENGTHS
+from .reconstruction import load as load
+from .reconstruction import reconstruct as reconstruct

@@ -1,0 +1,94 @@
+"""The ways in: `reconstruct` for arrays, and `load` for a training loop."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from freqcore import InputError
+from freqcore.checkpoint import Checkpoint
+from freqcore.device import explaining_out_of_memory, pick_device
+from freqcore.layers import channels_first, channels_last
+from freqcore.network import Trainable
+from m3sr.methods import METHODS
+from m3sr.network import FAMILY
+from m3sr.physics.colorimetry import BANDS
+
+Floats = NDArray[np.float32]
+
+
+def reconstruct(
+    rgb: ArrayLike,
+    *,
+    method: str | Callable[..., Any] | None = None,
+    checkpoint: str | Path | None = None,
+    device: str | torch.device | None = None,
+) -> Floats:
+    """Estimate the reflectance spectrum of every pixel of a photo.
+
+    Args:
+        rgb: sRGB (H, W, 3): uint8, uint16, or float in [0, 1].
+        method: A name in `METHODS`, by default the first; or a `Method`, a module from `load`, or
+            a function of the photo as floats.
+        checkpoint: Weights to use in place of the method's own.
+        device: Where to run. The default is a GPU if there is one.
+
+    Returns:
+        float32 (H, W, 31), from 400 to 700 nm in steps of 10. A network's is never negative.
+    """
+    photo, device = unit_rgb(rgb), pick_device(device, method)
+    if isinstance(method, nn.Module):
+        method = partial(_by, method.network if isinstance(method, Trainable) else method)
+    chosen = METHODS.choose(method, checkpoint)
+    with explaining_out_of_memory():
+        cube = chosen(photo, device=device)
+    return np.asarray(chosen.expect(cube, (*photo.shape[:2], BANDS)), np.float32)
+
+
+class Reconstructor(Trainable):
+    def forward(self, rgb: Tensor) -> Tensor:
+        """sRGB (batch, 3, H, W) in [0, 1] to reflectance (batch, 31, H, W)."""
+        if rgb.ndim != 4 or rgb.shape[1] != 3 or not rgb.is_floating_point():
+            raise InputError(f"Photos must be floats, (batch, 3, H, W), not {tuple(rgb.shape)}.")
+        return channels_first(self.network(channels_last(rgb)))
+
+
+def load(weights: str | Path | None = None, device: str | torch.device = "cpu") -> Reconstructor:
+    """A trainable network of the caller's own, from a method's name or a checkpoint."""
+    return Reconstructor(FAMILY, METHODS.weights_of(weights), pick_device(device))
+
+
+def unit_rgb(rgb: ArrayLike) -> NDArray[np.float32]:
+    """A checked float copy of an sRGB image, in [0, 1]."""
+    rgb = np.asarray(rgb)
+    if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.size == 0:
+        raise InputError(f"A photo must be (H, W, 3), but its shape is {rgb.shape}.")
+    if rgb.dtype.kind == "u" and rgb.itemsize <= 2:
+        return np.divide(rgb, np.iinfo(rgb.dtype).max, dtype=np.float32, order="C")
+    if rgb.dtype.kind != "f":
+        raise InputError(
+            f"A photo must be uint8, uint16 or float; the range of {rgb.dtype} is unclear."
+        )
+    low, high = rgb.min(), rgb.max()
+    if not np.isfinite([low, high]).all():
+        raise InputError("The photo holds NaN or infinite values.")
+    if low < -1e-3 or high > 1 + 1e-3:
+        raise InputError(
+            f"A float photo must lie in [0, 1], but this runs from {low:g} to {high:g}."
+        )
+    return np.ascontiguousarray(rgb.clip(0, 1), np.float32)
+
+
+def by_network(rgb: Floats, *, weights: Checkpoint, device: torch.device) -> Floats:
+    return _by(FAMILY.shared(weights, device), rgb, device=device)
+
+
+@torch.inference_mode()
+def _by(network: nn.Module, rgb: Floats, *, device: torch.device) -> Floats:
+    cube = network(torch.from_numpy(rgb)[None].to(device))[0]
+    return cube.clamp_(min=0).contiguous().cpu().numpy()
