@@ -1,4 +1,4 @@
-"""The one thing that the `freqlab` program changes about its process, and the library never does."""
+"""What the `freqlab` program changes about its own process. The library never does this."""
 
 import ctypes
 import os

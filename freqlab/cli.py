@@ -85,8 +85,8 @@ def _mri(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--mask",
         default="equispaced",
-        help="equispaced (default), clinical, random, gaussian, partial-fourier, low-pass, "
-        "poisson, radial, spiral, or a mask file",
+        help="equispaced (default), clinical, random, gaussian, partial-fourier, "
+        "low-pass, poisson, radial, spiral, or a mask file",
     )
     parser.add_argument("--acceleration", type=float, default=4.0, help="default: 4")
     parser.add_argument(

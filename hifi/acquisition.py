@@ -9,10 +9,12 @@ import torch
 from numpy.typing import NDArray
 
 from freqcore import InputError
+from hifi.inputs import checked, prepare
 from hifi.metrics import Scores, score
 from hifi.physics.coils import simulated_maps
 from hifi.physics.fourier import crop_centre, ifft2c
 from hifi.physics.masks import Mask, fit_mask, make_mask
+from hifi.physics.measurement import Measurement
 from hifi.physics.simulation import Image, complex_noise, smooth_field, to_kspace
 from hifi.reconstruction import reconstruct
 from hifi.volume import Volume
@@ -74,6 +76,10 @@ class Acquisition:
         """The complex reconstruction, cropped like the reference. `options` go to `reconstruct`."""
         whole = reconstruct(self.kspace, self.mask, noise=self.noise, **self.known, **options)
         return whole if self.crop is None else crop_centre(whole, self.crop)
+
+    def prepared(self, device: torch.device | str = "cpu") -> tuple[Measurement, bool]:
+        """What a network takes, and whether that is transposed."""
+        return prepare(*checked(self.kspace, self.mask), self.noise, device, **self.known)
 
     def score(self, magnitude: Image) -> Scores | None:
         """Scores whose peak is this slice's brightest pixel; None with nothing to compare to."""

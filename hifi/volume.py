@@ -38,6 +38,11 @@ class Volume:
     offset: float = 0.0  # Taken off signed images, since a magnitude cannot be negative.
     geometry: Geometry | None = None
     notes: tuple[str, ...] = ()  # What was assumed or done in reading, for the user to see.
+    spacing: tuple[float, float] | None = None  # Of rows and of columns, in mm.
+    # Reference lines acquired apart from the image, on the grid of `data` and zero elsewhere.
+    calibration: NDArray[np.complex64] | None = None
+    # (coils, samples), with the covariance of the noise in one sample of `data`.
+    noise_scan: NDArray[np.complex64] | None = None
 
     def __len__(self) -> int:
         return len(self.data)

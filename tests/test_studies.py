@@ -7,7 +7,7 @@ import torch
 import hifi
 import m3sr
 from hifi.physics.simulation import with_random_phase
-from m3sr.methods import unit_rgb
+from m3sr.inputs import unit_rgb
 from m3sr.physics.colorimetry import RESPONSE, decode_srgb
 from studies import baselines, mri, spectra
 

@@ -10,9 +10,9 @@ from threading import Semaphore
 from typing import TypeVar
 
 import torch
+from freqcore.memory import keep_freed_memory
 
 from freqcore.device import explaining_out_of_memory
-from freqcore.memory import keep_freed_memory
 
 T = TypeVar("T")
 

@@ -87,7 +87,7 @@ def _planes(measurement: Measurement, image: Tensor, change: Tensor) -> Tensor:
 
 @torch.no_grad()
 def _misfit(measurement: Measurement, image: Tensor, residual: Tensor) -> Tensor:
-    """(b, H, W, 3): what the maps left unexplained, the folded layer, and whether coils are many."""
+    """(b, H, W, 3): what the maps left unexplained, the folded layer, and 1 for many coils."""
     left = (root_sum_of_squares(residual) + 1e-3).log() / 2 + 2
     folded = _NOISE_GAIN * root_sum_of_squares(image[:, 1:])
     return torch.stack([left, folded, torch.full_like(left, measurement.coils > 1)], dim=-1)

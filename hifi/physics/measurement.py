@@ -56,6 +56,10 @@ class Measurement:
     def with_maps(self, maps: Tensor) -> Self:
         return replace(self, encoding=self.encoding.with_maps(maps))
 
+    def with_input(self, zero_filled: Tensor) -> Self:
+        """Other coil images under the same maps, as for a gradient with respect to them."""
+        return replace(self, zero_filled=zero_filled, as_given=self.restored(zero_filled))
+
     def rephased(self, *estimates: Tensor) -> tuple[Self, list[Tensor]]:
         """Move the smooth phase that is left in the first estimate into the maps."""
         turn = calibrate.smooth_phase(estimates[0][:, 0])[:, None]

@@ -16,8 +16,9 @@ from freqcore.files.pictures import PICTURE_SUFFIXES, TIFF_SUFFIXES, read_pictur
 from m3sr.files import containers
 from m3sr.files.containers import ENVI_DATA_SUFFIXES, StoredCube
 from m3sr.files.photos import as_srgb, check_side
-from m3sr.methods import unit_rgb
-from m3sr.physics.colorimetry import BANDS, WAVELENGTHS, render
+from m3sr.inputs import unit_rgb
+from m3sr.physics.camera import render
+from m3sr.physics.colorimetry import BANDS, WAVELENGTHS
 from m3sr.scene import Scene
 
 SUFFIXES = (*PICTURE_SUFFIXES, *ARRAY_SUFFIXES, ".hdr", ".zip")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from freqcore import InputError
 from freqcore.files.limits import reading
 from freqcore.files.pictures import Picture, read_picture
-from m3sr.methods import unit_rgb
+from m3sr.inputs import unit_rgb
 
 MIN_SIDE = 2
 

@@ -101,9 +101,7 @@ class Mamba(nn.Module):
         step, B, C = self.select(x).split(self.sizes, dim=-1)
         delta, A, D = self.scan(step)
         y = selective_scan(x, delta, A, B, C, D, softplus=True)  # Eq. 16
-        return self.narrow(
-            gate * y
-        )  # Eq. 14. The paper adds the two; the authors' code multiplies.
+        return self.narrow(gate * y)  # Eq. 14. The paper adds; the authors' code multiplies.
 
 
 class SpectralBranch(nn.Module):

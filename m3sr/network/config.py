@@ -25,7 +25,7 @@ class Config(Checked):
     # context to a per-pixel head of this width. docs/networks.md gives the reasons.
     head_width: NonNegativeInt = 0
     # With a head and a U-Net: the linear level to which a dark photo's highlights are raised.
-    brighten_to: float = Field(default=0, ge=0, le=1)
+    brighten_to: float = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

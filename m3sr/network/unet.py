@@ -15,7 +15,7 @@ _MULTIPLE = 8  # Two halvings, then a Haar level.
 
 
 class SpectralNetwork(Network[Config]):
-    """`forward(rgb, trace, silence)` takes sRGB (b, H, W, 3) in [0, 1] to reflectance (b, H, W, 31).
+    """`forward(rgb, trace, silence)` takes sRGB (b, H, W, 3) in [0, 1] to spectra (b, H, W, 31).
 
     `trace` receives, under "blockB.", each branch's output, their weights, and the frequency
     branch's subbands before and after its scan. The branches named in `silence` are left out of
