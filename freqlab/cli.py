@@ -11,10 +11,11 @@ from freqlab import __version__
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    from freqcore import InputError
+    from freqcore.errors import InputError, explained
 
     try:
-        return import_module(f"freqlab.commands.{arguments.command or 'serve'}").run(arguments)
+        with explained():
+            return import_module(f"freqlab.commands.{arguments.command or 'serve'}").run(arguments)
     except (InputError, OSError) as error:
         print(f"freqlab: {error}", file=sys.stderr)
         return 1

@@ -14,8 +14,11 @@ _FORMATS = {"psnr": ".2f", "ssim": ".4f", "nmse": ".4f", "rmse": ".4f", "angle":
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
-    # The byte order mark makes Excel read the text as UTF-8.
-    with atomic_path(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+    # The byte order mark makes Excel read the text as UTF-8, which a file's name may not be.
+    with (
+        atomic_path(path) as draft,
+        draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
         writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
         writer.writeheader()
         writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from freqcore.errors import InputError
+from freqcore.errors import InputError, MachineError, machine_fault
 
 MAX_FILE_BYTES = 4 * 10**9  # Also for the unpacked contents of an archive.
 MAX_VALUES = 250_000_000  # In one array. A 15-coil fastMRI knee has about 140 million.
@@ -40,6 +40,8 @@ def reading(path: Path) -> Iterator[None]:
     except PermissionError as error:
         raise InputError(f"{path.name}: permission to read it was denied.") from error
     except Exception as error:
+        if fault := machine_fault(error):
+            raise MachineError(f"{path.name}: {fault}") from error
         # Each library has its own exceptions, whose text may quote paths or patients' details.
         raise InputError(
             f"{path.name}: the file is cut short, damaged or not what its name says."

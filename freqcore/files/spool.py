@@ -8,13 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from freqcore.errors import explained
+
 Key = TypeVar("Key")
 
 
 def spooled(items: Iterable[tuple[Key, NDArray[Any]]]) -> dict[Key, list[NDArray[np.float32]]]:
     """Group arrays by key, as views of one temporary file that the system pages in as needed."""
     places, size = defaultdict(list), 0
-    with TemporaryFile() as file:
+    with explained(), TemporaryFile() as file:
         for key, array in items:
             file.write(np.ascontiguousarray(array, np.float32).data)
             places[key].append((slice(size, size + array.size), array.shape))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from freqcore import InputError
+from freqcore.errors import InputError, explained
 from freqcore.files.folders import files_under
 from freqlab.jobs import Report
 from freqlab.tables import as_json, cell, printable, write_csv
@@ -36,16 +36,27 @@ def run_batch(
         raise InputError("Each output needs a name of its own.")
 
     reports: list[Report] = []
-    for source, output in tqdm(plan, unit="file", disable=len(plan) == 1):
-        try:
-            _refuse_to_replace(inputs, output)
-            reports.append({"input": str(source)} | job(source, output))
-        except (InputError, OSError) as error:
-            reports.append({"input": str(source), "error": str(error)})
-            tqdm.write(printable(f"freqlab: {error}"), file=sys.stderr)
-        else:
-            if not arguments.json:
-                tqdm.write(_summary(reports[-1]))
+    try:
+        for source, output in tqdm(plan, unit="file", disable=len(plan) == 1):
+            try:
+                _refuse_to_replace(inputs, output)
+                with explained(source.name):
+                    reports.append({"input": str(source)} | job(source, output))
+            except (InputError, OSError) as error:
+                reports.append({"input": str(source), "error": str(error)})
+                tqdm.write(printable(f"freqlab: {error}"), file=sys.stderr)
+            else:
+                if not arguments.json:
+                    tqdm.write(_summary(reports[-1]))
+    finally:
+        if reports:  # After Ctrl-C too.
+            _publish(reports, arguments)
+    return int(any("error" in report for report in reports))
+
+
+def _publish(reports: list[Report], arguments: Namespace) -> None:
+    if arguments.json:
+        print(as_json(reports))
     if arguments.scores:
         rows = [
             {"input": r["input"]} | row | r["settings"]
@@ -53,9 +64,6 @@ def run_batch(
             for row in r.get("scores", [])
         ]
         write_csv(arguments.scores, rows)
-    if arguments.json:
-        print(as_json(reports))
-    return int(any("error" in report for report in reports))
 
 
 def _plan(
