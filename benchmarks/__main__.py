@@ -15,6 +15,9 @@ from freqlab.tables import as_text
 parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("groups", nargs="*", help=f"default: all of {', '.join(CPU_GROUPS)}")
 parser.add_argument("--gpu", action="store_true", help="check the GPU path, then time it")
+parser.add_argument(
+    "--untuned", action="store_true", help="leave the allocator as a plain Python process has it"
+)
 arguments = parser.parse_args()
 if unknown := set(arguments.groups) - {*CPU_GROUPS, *GPU_GROUPS}:
     parser.error(f"no such group: {', '.join(unknown)}")
@@ -31,7 +34,7 @@ rows = []
 for name in arguments.groups or (GPU_GROUPS if arguments.gpu else CPU_GROUPS):
     print(name, file=sys.stderr)
     with ProcessPoolExecutor(1, get_context("spawn")) as worker:
-        rows += worker.submit(measure, name).result()
+        rows += worker.submit(measure, name, not arguments.untuned).result()
 capability = torch.backends.cpu.get_cpu_capability()
 print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {capability}\n")
 print(as_text([row.cells() for row in rows]))

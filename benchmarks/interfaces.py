@@ -105,7 +105,7 @@ def page() -> Iterator[Row]:
             times.append(tab.evaluate(_RESPONSE, [name, value, shown]))
         return statistics.median(times) / 1000
 
-    scan = inputs.scan(256, 256)
+    scan = inputs.acquisition(256, 256)
     network = median_seconds(lambda: library.mri(*scan), 15)
     with _serving(_FREQLAB) as (url, server), _browser() as browser:
         tab = browser.new_page(viewport={"width": 1366, "height": 768})
@@ -168,7 +168,7 @@ def _command(*arguments: Any) -> tuple[float, int | None, str]:
 
 
 def command_line() -> Iterator[Row]:
-    scan = inputs.scan(256, 256)
+    scan = inputs.acquisition(256, 256)
     network = median_seconds(lambda: library.mri(*scan))
     torch_alone = median_seconds(
         lambda: subprocess.run([sys.executable, "-c", "import torch"]), 3, 1
@@ -190,7 +190,7 @@ def command_line() -> Iterator[Row]:
 def api() -> Iterator[Row]:
     from gradio_client import Client, handle_file
 
-    scan, photo = inputs.scan(256, 256), inputs.photo(482, 512)
+    scan, photo = inputs.acquisition(256, 256), inputs.photo(482, 512)
     direct = (
         median_seconds(lambda: library.mri(*scan)),
         median_seconds(lambda: library.spectral(photo)),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import hifi
 import m3sr
+from freqcore.errors import InputError, explained
 from freqlab import __version__
 from freqlab.allocator import keep_freed_memory
 
@@ -15,10 +16,10 @@ from freqlab.allocator import keep_freed_memory
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     keep_freed_memory()
-    from freqcore import InputError
 
     try:
-        return import_module(f"freqlab.commands.{arguments.command or 'serve'}").run(arguments)
+        with explained():
+            return import_module(f"freqlab.commands.{arguments.command or 'serve'}").run(arguments)
     except (InputError, OSError) as error:
         print(f"freqlab: {error}", file=sys.stderr)
         return 1

@@ -13,7 +13,8 @@ import m3sr
 from freqlab.tables import Row
 from m3sr.files.dataset import read_split
 from m3sr.metrics import Cube, psnr, rmse, spectral_angle
-from m3sr.physics.colorimetry import RESPONSE, decode_srgb
+from m3sr.physics.camera import SRGB
+from m3sr.physics.colorimetry import decode_srgb
 from m3sr.physics.photography import eight_bits, exposed, through_jpeg
 from studies.reflectances import held_out
 
@@ -21,10 +22,8 @@ _PATCH = 64
 
 
 def _methods(checkpoint: Path | None) -> dict[str, Callable[[NDArray[Any]], Cube]]:
-    return {
-        "m3sr": partial(m3sr.reconstruct, checkpoint=checkpoint),
-        "per-pixel": partial(m3sr.reconstruct, method="per-pixel"),
-    }
+    methods = (m3sr.METHODS.default.pinned(checkpoint), m3sr.METHODS.baseline)
+    return {method.name: partial(m3sr.reconstruct, method=method) for method in methods}
 
 
 def _changes(estimate: Callable[[NDArray[Any]], Cube], rgb: Cube, truth: Cube) -> dict[str, float]:
@@ -34,7 +33,10 @@ def _changes(estimate: Callable[[NDArray[Any]], Cube], rgb: Cube, truth: Cube) -
     shift = decode_srgb(torch.tensor(jpeg) / 255) - decode_srgb(torch.tensor(rgb))
     cases = {
         "JPEG 85": (jpeg, estimate(jpeg)),
-        "Its colour error alone": (jpeg, clean + (shift @ torch.linalg.pinv(RESPONSE)).numpy()),
+        "Its colour error alone": (
+            jpeg,
+            clean + (shift @ torch.linalg.pinv(SRGB.response)).numpy(),
+        ),
     }
     for name, gain in (("Half exposure", 0.5), ("Double", 2)):
         cases[name] = (photo := exposed(rgb, gain), estimate(photo) / gain)
