@@ -15,8 +15,7 @@ from freqcore.checkpoint import Checkpoint
 from freqcore.device import explaining_out_of_memory, pick_device
 from freqcore.network import Trainable
 from hifi.classical.compressed_sensing import compressed_sensing
-from hifi.classical.grappa import grappa
-from hifi.classical.sense import calibrated, cg_sense, zero_filled
+from hifi.classical.linear import calibrated, cg_sense, grappa, zero_filled
 from hifi.inputs import Complex, checked, prepare
 from hifi.methods import METHODS
 from hifi.network import FAMILY

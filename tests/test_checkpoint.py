@@ -1,5 +1,5 @@
+import hashlib
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,19 +11,17 @@ import hifi
 import m3sr
 from freqcore import InputError
 from freqcore.atomic import atomic_path
-from freqcore.checkpoint import Checkpoint, shipped
-from freqcore.files.record import file_hash
-from hifi.network.compact import HiFiMamba
-from hifi.network.config import PRESETS
-from m3sr.network.compact import M3SR
+from freqcore.checkpoint import Checkpoint
+from freqlab.jobs import MriJob
+from hifi.network import FAMILY, PRESETS, build
 
-SMALL = replace(PRESETS["shipped"], groups=1, guidance=False)
+SMALL = PRESETS["shipped"].changed(groups=1, guidance=False)
 
 
 def test_a_checkpoint_rebuilds_its_network(tmp_path):
-    network, path = HiFiMamba(SMALL), tmp_path / "net.safetensors"
+    network, path = build(SMALL), tmp_path / "net.safetensors"
     network.to_checkpoint([{"steps": 7}]).write(path)
-    loaded = HiFiMamba.load(path)
+    loaded = FAMILY.load(path)
     assert loaded.config == SMALL
     torch.testing.assert_close(loaded.state_dict(), network.state_dict(), atol=0, rtol=0)
     assert Checkpoint.read(path, "hifi-mamba").training == [{"steps": 7}]
@@ -32,10 +30,27 @@ def test_a_checkpoint_rebuilds_its_network(tmp_path):
 def test_a_rewritten_checkpoint_is_loaded_afresh(tmp_path):
     path, cpu = tmp_path / "net.safetensors", torch.device("cpu")
     for groups in (1, 2):
-        HiFiMamba(replace(SMALL, groups=groups)).to_checkpoint([]).write(path)
+        build(SMALL.changed(groups=groups)).to_checkpoint([]).write(path)
         os.utime(path, (groups, groups))
-        assert HiFiMamba.shared(path, cpu).config.groups == groups
-        assert HiFiMamba.shared(path, cpu) is HiFiMamba.shared(path, cpu)
+        assert FAMILY.shared(path, cpu).config.groups == groups
+        assert FAMILY.shared(path, cpu) is FAMILY.shared(path, cpu)
+
+
+def test_an_export_names_the_weights_that_made_it(tmp_path, slices):
+    path, source = tmp_path / "net.safetensors", tmp_path / "slices.npy"
+    np.save(source, slices)
+    build(SMALL).to_checkpoint([]).write(path)
+    before, job = hashlib.sha256(path.read_bytes()).hexdigest(), MriJob(checkpoint=path)
+    job(source, tmp_path / "undisturbed.npy")
+
+    def retraining(indices):
+        for index in indices:
+            yield index
+            build(SMALL).to_checkpoint([]).write(path)
+
+    report = job(source, tmp_path / "disturbed.npy", retraining)
+    assert report["settings"]["checkpoint_sha256"] == before
+    assert np.array_equal(*(np.load(tmp_path / f"{x}disturbed.npy") for x in ("un", "")))
 
 
 def test_a_pickle_is_refused_and_not_run(tmp_path):
@@ -45,7 +60,7 @@ def test_a_pickle_is_refused_and_not_run(tmp_path):
 
     torch.save(Marker(), tmp_path / "model.pth")
     with pytest.raises(InputError, match="never loaded"):
-        HiFiMamba.load(tmp_path / "model.pth")
+        FAMILY.load(tmp_path / "model.pth")
     assert not (tmp_path / "ran").exists()
 
 
@@ -67,7 +82,7 @@ def test_a_pickle_is_refused_and_not_run(tmp_path):
 def test_the_wrong_file_is_explained(tmp_path, metadata, cause):
     save_file({"x": torch.zeros(1)}, tmp_path / "x.safetensors", metadata)
     with pytest.raises(InputError, match=cause):
-        HiFiMamba.load(tmp_path / "x.safetensors")
+        FAMILY.load(tmp_path / "x.safetensors")
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -85,13 +100,15 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("method", "kind"), [("hifi-mamba", HiFiMamba), ("m3sr", M3SR), ("per-pixel", M3SR)]
+    "method",
+    [method for method in (*hifi.METHODS.values(), *m3sr.METHODS.values()) if method.weights],
+    ids=lambda method: method.name,
 )
-def test_shipped_weights_are_small_and_match_their_card(method, kind):
-    path = shipped(method)
+def test_shipped_weights_are_small_and_match_their_card(method):
+    path = method.weights
     assert path.stat().st_size < 10**7
-    assert sum(run["steps"] for run in Checkpoint.read(path, kind.name).training) > 1000
-    assert file_hash(path)[:16] in path.with_name("README.md").read_text(encoding="utf-8")
+    assert sum(run["steps"] for run in Checkpoint.read(path).training) > 1000
+    assert method.sha256[:16] in path.with_name("README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

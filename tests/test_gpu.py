@@ -5,7 +5,6 @@ import subprocess
 import sys
 import textwrap
 import types
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -19,11 +18,10 @@ import m3sr
 from freqcore import InputError, directional_scan, selective_scan
 from freqcore.device import pick_device
 from freqlab.cli import main
-from hifi.methods import prepare
-from hifi.network.compact import HiFiMamba
-from hifi.network.config import PRESETS
-from m3sr.network.compact import M3SR
-from m3sr.network.config import Config
+from hifi.classical.compressed_sensing import compressed_sensing
+from hifi.inputs import checked, prepare
+from hifi.network import PRESETS, build
+from m3sr.network import M3SR, Config
 
 HAS_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if HAS_GPU else "cpu"
@@ -94,7 +92,7 @@ def test_the_kernels_compile_for_an_h100(tmp_path):
             shapes += [(*token, 16), (*token, 16), (128,)]
             inputs = [torch.zeros(shape, requires_grad=True) for shape in shapes]
             order = torch.zeros(directions, length, dtype=torch.int64)
-            triton_scan.scan(*inputs, order).sum().backward()
+            torch.ops.freqlab.scan(*inputs, order, "triton", False, True)[0].sum().backward()
         assert len(compiled) == 4
     """
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
@@ -124,12 +122,14 @@ def test_mamba_ssm_is_given_its_documented_layout(monkeypatch):
     del sys.modules["freqcore.scan.mamba_scan"]
 
 
-def test_the_networks_leave_no_tensor_behind_on_the_cpu(head):
+@pytest.mark.parametrize("coils", [1, 2])
+def test_the_networks_leave_no_tensor_behind_on_the_cpu(head, coils):
     """PyTorch's meta device refuses to mix with the CPU, as a GPU does."""
-    scan = prepare(hifi.to_kspace(head[:21, :30] + 1), np.arange(30) % 2 == 0)[0].to("meta")
+    kspace = hifi.to_kspace((head[:21, :30] + 1) * hifi.simulated_maps(coils, (21, 30)).numpy())
+    measurement = prepare(*checked(kspace, np.arange(30) % 2 == 0))[0].to("meta")
     for preset in PRESETS.values():
-        assert HiFiMamba(replace(preset, groups=3, units=1)).to("meta")(scan).is_meta
-    assert hifi.compressed_sensing.compressed_sensing(scan).is_meta
+        assert build(preset.changed(groups=3, units=1)).to("meta")(measurement).is_meta
+    assert compressed_sensing(measurement).is_meta
     assert M3SR(Config()).to("meta")(torch.empty(1, 21, 30, 3, device="meta")).is_meta
 
 
@@ -149,6 +149,11 @@ def test_a_gpu_is_picked_unless_overruled(monkeypatch):
     assert pick_device().type == "cpu"
 
 
+def test_a_device_that_cannot_be_used_is_named(photo):
+    with pytest.raises(InputError, match="does not run on mps"):
+        m3sr.reconstruct(photo, device="mps")
+
+
 @needs_gpu
 @pytest.mark.parametrize("backend", GPU_BACKENDS)
 class TestOnARealGpu:
@@ -164,8 +169,8 @@ class TestOnARealGpu:
 
     def test_both_networks_agree_with_the_cpu(self, backend, head, photo, monkeypatch):
         monkeypatch.setenv("FREQLAB_GPU_SCAN", backend)
-        scan = (hifi.to_kspace(head), hifi.make_mask("equispaced", head.shape, 4))
-        for reconstruct in (partial(hifi.reconstruct, *scan), partial(m3sr.reconstruct, photo)):
+        acquired = (hifi.to_kspace(head), hifi.make_mask("equispaced", head.shape, 4))
+        for reconstruct in (partial(hifi.reconstruct, *acquired), partial(m3sr.reconstruct, photo)):
             np.testing.assert_allclose(
                 reconstruct(device="cuda"), reconstruct(device="cpu"), atol=5e-3
             )

@@ -8,15 +8,14 @@ import torch
 import m3sr
 from freqcore import InputError
 from m3sr.metrics import colour_difference
-from m3sr.network import head as pixel_head
+from m3sr.network import M3SR, PRESETS, Config, build
 from m3sr.network.blocks import Mamba
-from m3sr.network.compact import M3SR
-from m3sr.network.config import PRESETS, Config
-from m3sr.physics.colorimetry import RESPONSE, decode_srgb, encode_srgb, response
-from m3sr.physics.illuminants import illuminant
+from m3sr.physics.camera import SRGB
+from m3sr.physics.colorimetry import decode_srgb, encode_srgb
+from m3sr.physics.illuminants import ILLUMINANTS, illuminant
 from m3sr.training import samples
 from m3sr.training.samples import remixed_batch
-from studies import reflectances
+from studies import lights, reflectances
 
 
 @pytest.mark.parametrize(("groups", "count"), [(2, 2_684_384), (4, 2_786_188), (8, 2_989_796)])
@@ -38,13 +37,15 @@ def test_the_spectral_mamba_matches_mambapy():
         )
     theirs.load_state_dict(weights)
     tokens = torch.randn(50, 4, 31)
-    torch.testing.assert_close(ours(*ours.enter(tokens)), theirs(tokens))
+    torch.testing.assert_close(ours(tokens), theirs(tokens))
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("size", [(1, 1), (3, 50), (17, 9)])
 def test_every_preset_takes_any_size(preset, size, photo):
-    cube = m3sr.reconstruct(photo[: size[0], : size[1]], method=M3SR(PRESETS[preset]), device="cpu")
+    cube = m3sr.reconstruct(
+        photo[: size[0], : size[1]], method=build(PRESETS[preset]), device="cpu"
+    )
     assert (cube.shape, cube.dtype) == ((*size, 31), np.float32)
     assert np.isfinite(cube).all()
 
@@ -71,9 +72,41 @@ def test_srgb_encoding_is_undone():
 
 
 def test_a_bulb_turns_white_orange_unless_balanced():
-    red, green, blue = response(illuminant("A"), white_balance=False).sum(0)
+    red, green, blue = m3sr.Camera.srgb(illuminant("A"), white_balance=False).response.sum(0)
     assert red > 1.5 * green > 3 * blue
-    torch.testing.assert_close(response(illuminant("A")).sum(0), RESPONSE.sum(0))
+    torch.testing.assert_close(
+        m3sr.Camera.srgb(illuminant("A")).response.sum(0), SRGB.response.sum(0)
+    )
+
+
+@pytest.mark.parametrize("light", ILLUMINANTS)
+def test_white_balance_is_cat16_and_so_invents_no_colours(light):
+    np.testing.assert_allclose(illuminant(light), lights.banded(light), rtol=1e-4)
+    patches = reflectances.held_out()["ColorChecker"]
+    observer = colour.MSDS_CMFS["CIE 1964 10 Degree Standard Observer"][m3sr.WAVELENGTHS]
+    lamp, day = (illuminant(name)[:, None] * observer for name in (light, "D65"))
+    xyz = colour.adaptation.chromatic_adaptation_VonKries(
+        patches @ lamp, lamp.sum(0), day.sum(0), "CAT16"
+    )
+    white, *linear = colour.XYZ_to_sRGB(np.vstack([day.sum(0), xyz]), apply_cctf_encoding=False)
+    expected = colour.cctf_encoding((0.99 * np.array(linear) / white).clip(0, 1))
+    found = m3sr.render(patches, m3sr.Camera.srgb(illuminant(light)))
+    assert colour_difference(found, expected).max() < 0.5
+
+
+def test_any_camera_sees_white_as_one_and_can_be_matched(rng):
+    peaks = np.exp(-(((m3sr.WAVELENGTHS[:, None] - [600, 540, 460]) / 45) ** 2))
+    camera = m3sr.Camera(900 * peaks, illuminant("A"))
+    assert camera.forward(torch.ones(31)).max() == pytest.approx(1)
+    truth, guess = 0.1 + 0.6 * torch.rand(2, 50, 31)
+    colours = torch.rand(50, 3)
+    torch.testing.assert_close(
+        (camera.forward(truth) * colours).sum(), (truth * camera.adjoint(colours)).sum()
+    )
+    matched = camera.consistent(guess, camera.forward(truth))
+    torch.testing.assert_close(camera.forward(matched), camera.forward(truth), atol=3e-4, rtol=0)
+    with pytest.raises(InputError, match=r"\(31, 3\)"):
+        m3sr.Camera(peaks.T, illuminant("A"))
 
 
 @pytest.mark.parametrize("method", m3sr.METHODS)
@@ -104,8 +137,8 @@ def test_underexposure_only_scales_the_spectra(cube):
 
 def test_training_photos_are_pictures_of_their_cubes(cube):
     rgb, truth = remixed_batch([(m3sr.render(cube), cube)], 24, np.random.default_rng(0))
-    unclipped = (truth @ RESPONSE < 1).all(-1) & (rgb < 1).all(-1)
-    errors = (rgb - encode_srgb(truth @ RESPONSE)).abs().amax(-1).mul(unclipped).mean((1, 2))
+    unclipped = (SRGB.forward(truth) < 1).all(-1) & (rgb < 1).all(-1)
+    errors = (rgb - encode_srgb(SRGB.forward(truth))).abs().amax(-1).mul(unclipped).mean((1, 2))
     assert errors.max() < 0.06
     assert errors.min() < 1 / 255 < errors.max()  # Only some have been through JPEG.
 
@@ -122,12 +155,6 @@ def test_every_type_of_pixel_gives_the_same_cube(photo):
     expected = m3sr.reconstruct(photo)
     for same in (photo.astype(np.uint16) * 257, photo / 255, np.asfortranarray(photo)):
         np.testing.assert_allclose(m3sr.reconstruct(same), expected, atol=1e-4)
-
-
-def test_working_in_strips_leaves_no_seams(photo, monkeypatch):
-    whole = m3sr.reconstruct(photo, device="cpu")
-    monkeypatch.setattr(pixel_head, "_CPU_BLOCK_PIXELS", 3 * photo.shape[1])
-    np.testing.assert_allclose(m3sr.reconstruct(photo, device="cpu"), whole, atol=1e-4)
 
 
 def test_scores_have_their_known_values():

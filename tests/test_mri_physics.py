@@ -5,8 +5,8 @@ from torch.testing import assert_close
 
 import hifi
 from freqcore import InputError
+from hifi.metrics import volume_score
 from hifi.physics.fourier import acquired_part
-from hifi.physics.measurement import estimate_phase
 
 SIZES = [(8, 8), (7, 9)]
 
@@ -45,13 +45,78 @@ def test_equispaced_follows_fastmri():
     ]
 
 
+@pytest.mark.parametrize("width", [96, 131])
+def test_the_clinical_mask_is_every_fourth_line_and_24_more(width):
+    offsets = np.arange(width) - width // 2
+    expected = (offsets % 4 == 0) | ((offsets >= -12) & (offsets < 12))
+    assert np.array_equal(hifi.make_mask("clinical", (50, width), 4), expected)
+
+
+def encodings(size):
+    maps = torch.randn(3, *size, dtype=torch.complex128)
+    for mask in (torch.rand(size[1]) < 0.6, torch.rand(size) < 0.6):
+        yield from (hifi.Encoding(mask), hifi.Encoding(mask, maps))
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_an_encodings_adjoint_is_its_adjoint(size):
+    for encoding in encodings(size):
+        x = torch.randn(2, *size, dtype=torch.complex128)
+        y = torch.randn_like(encoding.forward(x))
+        assert_close((encoding.forward(x).conj() * y).sum(), (x.conj() * encoding.adjoint(y)).sum())
+        assert_close(encoding.normal(x), encoding.adjoint(encoding.forward(x)))
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_data_consistency_is_the_nearest_image_that_fits(size):
+    for encoding in encodings(size):
+        truth, guess = torch.randn(2, *size, dtype=torch.complex128)
+        matrix = (
+            encoding.forward(torch.eye(truth.numel()).view(-1, *size) + 0j * truth).flatten(1).T
+        )
+        nearest = guess.flatten() + matrix.pinverse(1e-9) @ matrix @ (truth - guess).flatten()
+        found = encoding.consistent(guess, encoding.forward(truth), steps=150)
+        assert_close(found.flatten(), nearest, atol=1e-4, rtol=0)
+
+
+def test_the_encoding_matches_sigpys():
+    from sigpy.mri.linop import Sense
+
+    *_, encoding = encodings((7, 10))
+    x = torch.randn(7, 10, dtype=torch.complex128)
+    expected = Sense(encoding.maps.numpy(), weights=encoding.mask.double().numpy()) * x.numpy()
+    np.testing.assert_allclose(encoding.forward(x), expected, atol=1e-5)
+
+
+def test_fastmris_convention_takes_the_middle_square_and_the_volumes_peak(head, rng):
+    from skimage import metrics
+
+    reference = np.stack([head, head.T / 3])[:, :, 28:228]
+    estimate = reference + rng.normal(0, 0.02, reference.shape).astype(np.float32)
+    ours = volume_score(estimate, reference)
+    truth, found = reference[:, 28:228], estimate[:, 28:228]
+    expected = (
+        metrics.peak_signal_noise_ratio(truth, found, data_range=truth.max()),
+        np.mean(
+            [
+                metrics.structural_similarity(*pair, data_range=truth.max())
+                for pair in zip(truth, found, strict=True)
+            ]
+        ),
+        np.linalg.norm(truth - found) ** 2 / np.linalg.norm(truth) ** 2,
+    )
+    assert ours == pytest.approx(expected, rel=1e-4)
+
+
 def test_random_masks_keep_the_centre_and_the_rate_on_average():
     masks = np.stack([hifi.make_mask("random", (1, 256), 4, seed=seed) for seed in range(300)])
     assert np.flatnonzero(masks.all(0)).tolist() == list(range(118, 138))
     assert masks.mean() == pytest.approx(0.25, abs=0.005)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in hifi.MASKS if kind != "random"])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in hifi.MASKS if kind not in ("random", "clinical")]
+)
 @pytest.mark.parametrize("shape", [(256, 256), (512, 80), (65, 451)])
 def test_masks_reach_the_acceleration_asked_for(kind, shape):
     for acceleration in (1, 1.5, 4, 16):
@@ -86,7 +151,7 @@ def test_phase_is_found_where_there_is_signal(head):
     mask = torch.from_numpy(hifi.make_mask("equispaced", head.shape, 4)).expand(head.shape)
     ramp = np.exp(1j * np.linspace(-2, 2, 256))
     for phase, tolerance in ((np.ones(256), 1e-3), (ramp, 0.25)):
-        found = estimate_phase(torch.from_numpy(hifi.to_kspace(head * phase)) * mask, mask).numpy()
+        found = hifi.estimate_maps(hifi.to_kspace(head * phase), mask)[0]
         assert np.abs(np.angle(found / phase))[head > 0.2].max() < tolerance
 
 

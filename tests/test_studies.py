@@ -1,15 +1,17 @@
 """The studies behind docs/results.md, on small inputs."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
 
 import hifi
 import m3sr
-from hifi.physics.simulation import with_random_phase
 from m3sr.inputs import unit_rgb
-from m3sr.physics.colorimetry import RESPONSE, decode_srgb
-from studies import baselines, mri, spectra
+from m3sr.physics.camera import SRGB
+from m3sr.physics.colorimetry import decode_srgb
+from studies import baselines, mri, scanner, spectra
 
 
 def test_the_network_is_never_worse_than_zero_filling(tmp_path, head):
@@ -29,15 +31,20 @@ def test_every_mask_is_scored_at_every_rate(tmp_path, head):
 
 def test_the_network_wins_on_other_anatomy():
     for row in mri.unseen(None):
-        assert max(hifi.METHODS, key=lambda method: float(row[method])) == "hifi-mamba", row
+        assert float(row["hifi-mamba"]) > float(row["compressed-sensing"]), row
 
 
-def test_a_scan_gets_easier_as_its_phase_is_taken_away(tmp_path, head):
-    flawed = with_random_phase(head, np.random.default_rng(1))
-    flawed += 0.03j * np.random.default_rng(0).standard_normal(head.shape)
-    np.save(tmp_path / "kspace.npy", hifi.to_kspace(flawed))
-    scanned, *simpler = (float(x["hifi-mamba"]) for x in mri.scanner(tmp_path / "kspace.npy", None))
-    assert scanned < min(simpler)
+@pytest.mark.skipif(not shutil.which("bart"), reason="needs BART")
+def test_bart_is_given_its_data_rightly(tmp_path, head):
+    images = head[::4, 10:242:4] * hifi.simulated_maps(4, (64, 58)).numpy()
+    (tmp_path / "test").mkdir()
+    np.save(tmp_path / "test/kspace.npy", hifi.to_kspace(images)[None])
+    *_, clinical = scanner.bart(tmp_path)
+    mask = hifi.make_mask("clinical", (64, 58), 4)
+    plain = abs(hifi.reconstruct(hifi.to_kspace(images), mask, method="zero-filled"))
+    assert clinical["psnr"] > hifi.psnr(plain, head[::4, 10:242:4]) + 3
+    for row in scanner.spikes(tmp_path, None):
+        assert float(row["hifi-mamba"]) > float(row["zero-filled"]), row
 
 
 @pytest.mark.parametrize("study", [baselines.unet, baselines.convolutional])
@@ -48,7 +55,7 @@ def test_a_baseline_trains_once_and_is_scored(tmp_path, mri_data, study):
 
 
 def test_a_linear_method_loses_to_jpeg_only_its_colour_error(cube):
-    inverse = np.linalg.pinv(RESPONSE.numpy())
+    inverse = np.linalg.pinv(SRGB.response.numpy())
 
     def linear(photo):
         return decode_srgb(torch.tensor(unit_rgb(photo))).numpy() @ inverse

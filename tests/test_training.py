@@ -2,17 +2,21 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from conftest import in_every_split
 
 from freqcore import InputError
-from freqcore.checkpoint import Checkpoint, Network
+from freqcore.checkpoint import Checkpoint
+from freqcore.network import Network
 from freqcore.training import Budget, Recipe, train
 from freqcore.training.soap import Soap
 from freqlab.cli import main
+from hifi import simulated_maps, to_kspace
 from hifi.network.config import Config
+from hifi.training.flaws import with_phase
 
 TINY = [
     "--set",
@@ -29,7 +33,7 @@ TINY = [
 
 
 class Line(Network):
-    name, config_type = "line", Config
+    name = "line"
 
     def __init__(self, config):
         super().__init__(config)
@@ -60,7 +64,9 @@ class Regression:
 
 
 def run(path, task, optimizer="soap", budget=None, **options):
-    recipe = Recipe(optimizer, 0.05, 0.01, 8, bfloat16=False)
+    recipe = Recipe(
+        optimizer=optimizer, learning_rate=0.05, weight_decay=0.01, batch_size=8, bfloat16=False
+    )
     train(
         Line(Config()),
         task,
@@ -93,14 +99,46 @@ def test_a_different_run_does_not_take_over_a_saved_one(tmp_path):
         run(tmp_path / "a", Regression(), budget=Budget(steps=9))
 
 
-def test_a_run_saved_before_a_config_field_existed_resumes(tmp_path):
-    with pytest.raises(Killed):
-        run(tmp_path / "a", Regression(dies_after=5))
-    saved = Checkpoint.read(tmp_path / "a.resume", "line")
-    del saved.training[0]["config"]["refine_phase"]
-    saved.write(tmp_path / "a.resume")
-    run(tmp_path / "a", task := Regression())
-    assert task.calls == 70 - 5
+def test_going_on_from_other_weights_never_makes_them_worse(tmp_path):
+    kept = run(tmp_path / "a", Regression(scores=[5, 1, 2]), validations=2, earlier_runs=[{}])
+    torch.testing.assert_close(kept.tensors, Line(Config()).state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("problem", "setting", "cause"),
+    [
+        ("mri", "optimizer=SOAP", "'soap' or 'adamw'"),
+        ("mri", "learning_rate=nan", "learning_rate cannot be 'nan'"),
+        ("mri", "width=7", "multiple of 2"),
+        ("mri", "guidance=perhaps", "boolean"),
+        ("mri", "colour=red", "knows no 'colour'"),
+        ("spectral", "branches=spatial,temporal", "'frequency'"),
+        ("spectral", "head_width=0", "width must be 31"),
+    ],
+)
+def test_a_bad_setting_is_named(problem, setting, cause, tmp_path, capsys):
+    assert main(["train", problem, str(tmp_path), "-o", str(tmp_path / "x"), "--set", setting]) == 1
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [[], ["--acceleration", "4"]])
+def test_training_and_scoring_use_a_files_own_kspace(tmp_path, slices, options, capsys, rng):
+    images = np.stack(
+        [with_phase(np.float32(x / 1000), 1, rng) * simulated_maps(3, x.shape) for x in slices]
+    )
+    data = in_every_split(tmp_path / "data", "raw.npz", kspace=to_kspace(images))
+    net = str(tmp_path / "net")
+    assert (
+        main(["train", "mri", str(data), "-o", net, "--steps", "2", "--json", *TINY, *options]) == 0
+    )
+    assert "4x_coils" in json.loads(capsys.readouterr().out)["validations"][0]
+    common = ["--checkpoint", net, "--json"]
+    assert main(["evaluate", "mri", str(data), "--methods", "hifi-mamba", *common]) == 0
+    row = json.loads(capsys.readouterr().out)[0]
+    assert main(["mri", str(data / "test/raw.npz"), "-o", str(tmp_path / "x.npy"), *common]) == 0
+    scores = json.loads(capsys.readouterr().out)[0]["scores"]
+    assert (row["coils"], row["phase"]) == (3, "measured")
+    assert row["psnr"] == pytest.approx(np.mean([each["psnr"] for each in scores]), abs=1e-4)
 
 
 def test_the_best_weights_are_kept(tmp_path):
@@ -140,7 +178,14 @@ def test_soap_finds_the_gradients_eigenbasis_and_steps_evenly_along_it():
 
 def test_recipes_warm_up_and_decay_to_zero():
     for decay in ("linear", "cosine"):
-        recipe = replace(Recipe("adamw", 2.0, 0, 1, warmup=0.2), decay=decay)
+        recipe = Recipe(
+            optimizer="adamw",
+            learning_rate=2,
+            weight_decay=0,
+            batch_size=1,
+            warmup=0.2,
+            decay=decay,
+        )
         assert [recipe.rate_at(p) for p in (0.1, 0.2, 0.6, 1)] == pytest.approx([1, 2, 1, 0])
 
 
@@ -228,7 +273,7 @@ def test_each_preset_trains_and_then_evaluates(tmp_path, problem, preset, reques
         == 0
     )
     trained = json.loads(capsys.readouterr().out)["validations"][-1]["psnr"]
-    method = "hifi-mamba" if problem == "mri" else "m3sr"
+    method = {"mri": "hifi-mamba", "spectral": "per-pixel" if "-" in preset else "m3sr"}[problem]
     assert (
         main(["evaluate", problem, data, "--checkpoint", weights, "--methods", method, "--json"])
         == 0
@@ -251,6 +296,7 @@ def test_other_weights_take_only_a_config_that_fits_them(tmp_path, mri_data, cap
     going_on = [*start, str(tmp_path / "b"), "--init", str(tmp_path / "a"), "--set"]
     assert main([*going_on, "width=32"]) == 1
     assert "no longer fit" in capsys.readouterr().err
+    assert main([*going_on, "doubt=false"]) == 1
     assert main([*going_on, "refine_phase=false"]) == 0
     before, after = (Checkpoint.read(tmp_path / name, "hifi-mamba").config for name in "ab")
     assert after == before | {"refine_phase": False} != before

@@ -45,7 +45,8 @@ def _methods(arguments: Namespace, table: MethodTable) -> list[Method]:
 
 def _mri(arguments: Namespace) -> Iterator[Row]:
     """Magnitudes are pooled by anatomy. Complex data is scored file by file, on its own k-space."""
-    anatomy, pooled, files = read_anatomy(arguments.data), defaultdict(list), []
+    anatomy, files = read_anatomy(arguments.data), []
+    pooled: dict[str, list[Any]] = defaultdict(list)
     for path, slices in read_split(arguments.data, arguments.split).items():
         if slices[0].ndim == 3 or arguments.convention == "fastmri":
             files.append(path)
@@ -95,8 +96,8 @@ def _mri(arguments: Namespace) -> Iterator[Row]:
     for (several, *_), each in alike.items():
         if len(each) == counts[several] > 1:  # A mean over only some files would flatter.
             whole = {"anatomy": "all", "file": "mean", "coils": "several" if several else 1}
-            slices = sum(row["slices"] for row in each)
-            yield each[0] | whole | {"slices": slices} | _means(each, hifi.metrics.Scores._fields)
+            total = sum(row["slices"] for row in each)
+            yield each[0] | whole | {"slices": total} | _means(each, hifi.metrics.Scores._fields)
 
 
 def _spectral(arguments: Namespace) -> Iterator[Row]:

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from hifi.classical.sense import calibrated
+from hifi.classical.linear import calibrated, misfit
 from hifi.physics.measurement import Measurement
 
 # Chosen on the validation data.
 _STEP, _NOISE_WEIGHT = 0.06, 0.35
 _ITERATIONS, _REALNESS = 160, 0.7
-_COIL_ITERATIONS, _COIL_REALNESS, _DAMPING = 40, 0.3, 0.1
+_COIL_ITERATIONS, _DAMPING = 40, 3.0
 
 
 def compressed_sensing(measurement: Measurement) -> Tensor:
@@ -24,19 +24,19 @@ def compressed_sensing(measurement: Measurement) -> Tensor:
         measurement.first_estimate(),
         measurement.coils == 1,
     )
-    iterations, realness = (_ITERATIONS, _REALNESS) if one else (_COIL_ITERATIONS, _COIL_REALNESS)
     trust = _STEP / (_STEP + _NOISE_WEIGHT * measurement.noise)
+    damping = _DAMPING * misfit(measurement, estimate)
     dual_step = 1 / (9 * _STEP)  # 9 bounds the squared norm of the gradient and Im together.
     image = leap = torch.view_as_real(estimate)  # (batch, 1, H, W, 2)
     down, across, imaginary = torch.zeros_like(image), torch.zeros_like(image), image[..., 1] * 0
-    for _ in range(iterations):
+    for _ in range(_ITERATIONS if one else _COIL_ITERATIONS):
         down[:, :, :-1].add_(leap.diff(dim=2), alpha=dual_step)
         across[:, :, :, :-1].add_(leap.diff(dim=3), alpha=dual_step)
         power = torch.addcmul(down * down, across, across)
         shrink = (power + power.flip(-1)).clamp_(min=1).rsqrt_()
         down *= shrink
         across *= shrink
-        imaginary.add_(leap[..., 1], alpha=dual_step).clamp_(-realness, realness)
+        imaginary.add_(leap[..., 1], alpha=dual_step).clamp_(-_REALNESS, _REALNESS)
 
         descent = down + across
         descent[:, :, 1:] -= down[:, :, :-1]
@@ -46,8 +46,8 @@ def compressed_sensing(measurement: Measurement) -> Tensor:
         if one:
             estimate = trial + trust * (first - encoding.normal(trial))
         else:
-            wanted = first - encoding.normal(estimate) + _DAMPING * (trial - estimate)
-            estimate = estimate + encoding.solve(wanted, _DAMPING, 2)
+            wanted = first - encoding.normal(estimate) + damping * (trial - estimate)
+            estimate = estimate + encoding.solve(wanted, damping, 2)
         image, leap = (
             torch.view_as_real(estimate),
             torch.lerp(image, torch.view_as_real(estimate), 2),

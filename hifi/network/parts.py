@@ -26,9 +26,11 @@ class MriNetwork(Network[Config]):
     name = "hifi-mamba"
 
     def starting_from(self, measurement: Measurement) -> Measurement:
-        """The paper leaves one coil's phase in the image."""
-        if self.config.remove_phase or measurement.coils > 1:
+        if measurement.coils > 1:
+            return measurement.with_centre()
+        if self.config.remove_phase:
             return measurement
+        # The paper leaves the phase in the image.
         return measurement.with_maps(torch.ones_like(measurement.encoding.maps))
 
 

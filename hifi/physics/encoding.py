@@ -51,7 +51,7 @@ class Encoding:
         return self.combine(self.acquired(self.expand(image)))
 
     def solve(
-        self, target: Tensor, damping: float, steps: int, doubt: Tensor | float = 1.0
+        self, target: Tensor, damping: Tensor | float, steps: int, doubt: Tensor | float = 1.0
     ) -> Tensor:
         """Approach (A^H A + damping / doubt²) x = target by conjugate gradients, from zero.
 

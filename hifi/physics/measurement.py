@@ -10,13 +10,16 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from freqcore.methods import NotApplicable
 from hifi.physics import calibration as calibrate
+from hifi.physics import grappa
 from hifi.physics.coils import colouring, compression, mixed, normalised, power, principal_coils
 from hifi.physics.encoding import LayeredEncoding
-from hifi.physics.fourier import ifft2c
+from hifi.physics.fourier import fft2c, ifft2c
 from hifi.physics.spikes import without_spikes
 
 _LIFTING_ROUNDS, _LIFTING_MOMENTUM = 6, 0.9
+_CENTRE_RIDGE = 1  # The centre is far above the noise.
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,26 @@ class Measurement:
     def with_input(self, zero_filled: Tensor) -> Self:
         """Other coil images under the same maps, as for a gradient with respect to them."""
         return replace(self, zero_filled=zero_filled, as_given=self.restored(zero_filled))
+
+    def with_centre(self) -> Self:
+        """Fill in the centre by GRAPPA, from separate reference lines, so that maps can be fitted.
+
+        The lines themselves may have another contrast, so they cannot simply be put in.
+        """
+        if self.calibration is None or self.given_maps is not None:
+            return self
+        mask = self.encoding.mask.clone()
+        mask[..., grappa.reference_columns(self.calibration[0])] = True
+        cases = zip(fft2c(self.zero_filled), self.encoding.mask, self.calibration, strict=True)
+        try:
+            kspace = torch.stack(
+                [grappa.filled(*case, mask[0, 0], _CENTRE_RIDGE) for case in cases]
+            )
+        except NotApplicable:  # Then the lines' own coarse maps have to do.
+            return replace(self, given_maps=self.encoding.maps[:, 0])
+        blurred = torch.stack([*map(calibrate.blurred_images, kspace.detach(), mask)])
+        encoding = LayeredEncoding(mask, calibrate.coarse_maps(blurred)[:, None])
+        return replace(self.with_input(ifft2c(kspace)), encoding=encoding)
 
     def rephased(self, *estimates: Tensor) -> tuple[Self, list[Tensor]]:
         """Move the smooth phase that is left in the first estimate into the maps."""

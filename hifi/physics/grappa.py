@@ -9,31 +9,35 @@ from torch.nn import functional as F
 
 from freqcore.methods import NotApplicable
 from hifi.physics.calibration import centre_reach
-from hifi.physics.fourier import fft2c, ifft2c
-from hifi.physics.measurement import Measurement
 
-_ROWS, _RIDGE = 5, 1e-3  # The kernel's height, and its regularisation. Chosen on validation data.
+_ROWS = 5  # The kernel's height.
+_RIDGE = 50  # In units of the reference's noise. Chosen on the validation data.
 
 
-def grappa(measurement: Measurement) -> Tensor:
-    """Fill each missing column from the acquired one on either side, with weights that are fitted
-    in the fully sampled centre. Gaps of each size get their own, so the mask may be uneven."""
-    mask, reference = measurement.encoding.mask[0], measurement.calibration
-    if measurement.coils == 1 or len(mask) > 1:
+def reference_columns(reference: Tensor) -> slice:
+    """The fully sampled centre of (coils, H, W) k-space that is zero where not acquired."""
+    reach, middle = centre_reach(reference.any((0, 1))[None], 0.49)[1], reference.shape[-1] // 2
+    return slice(middle - reach, middle + reach + 1)
+
+
+def filled(
+    kspace: Tensor, mask: Tensor, reference: Tensor, wanted: Tensor, ridge: float = _RIDGE
+) -> Tensor:
+    """Fill the `wanted` columns, (W,), of (coils, H, W) k-space from the acquired one to each side.
+
+    The weights are fitted in the centre of `reference`. Gaps of each size get their own, so the
+    mask, (1, W), may be uneven.
+    """
+    if len(kspace) == 1 or len(mask) > 1:
         raise NotApplicable("GRAPPA needs several coils, and a mask of whole columns or rows.")
-    kspace = fft2c(measurement.zero_filled[0]) * mask
-    known, sampled = (kspace, mask) if reference is None else (reference[0], reference[0].any(0))
-    reach = centre_reach(sampled.any(0, keepdim=True), 0.49)[1]
-    middle = kspace.shape[-1] // 2
-    centre = known[..., middle - reach : middle + reach + 1]
-
+    centre, kspace = reference[..., reference_columns(reference)], kspace.clone()
     acquired, missing = mask[0].nonzero()[:, 0], defaultdict(list)
-    for column in (~mask[0]).nonzero()[:, 0].tolist():
+    for column in (wanted & ~mask[0]).nonzero()[:, 0].tolist():
         offsets = (acquired - column).tolist()
         nearest = [x for x in offsets if x < 0][-1:] + [x for x in offsets if x > 0][:1]
         if max(0, *nearest) - min(0, *nearest) < centre.shape[-1]:
             missing[tuple(nearest)].append(column)
-        elif len(nearest) == 2:  # Past the last acquired column, as in partial Fourier, is left.
+        elif len(nearest) == 2:  # What lies past the last line, as in partial Fourier, is left.
             raise NotApplicable(
                 f"GRAPPA needs a fully sampled centre wider than the mask's gaps. This one has "
                 f"{centre.shape[-1]} lines, and a gap spans {nearest[1] - nearest[0] + 1}."
@@ -43,12 +47,12 @@ def grappa(measurement: Measurement) -> Tensor:
         sources = _neighbours(centre, places, kernel).to(torch.complex128)
         targets = rearrange(centre[..., places], "c h w -> (h w) c").to(torch.complex128)
         gram = sources.mH @ sources
-        gram.diagonal().add_(_RIDGE * gram.diagonal().real.mean())
+        energies = torch.linalg.eigvalsh(gram)  # The least of them are noise alone.
+        gram.diagonal().add_(ridge * energies[len(energies) // 8].abs() + 1e-7 * energies[-1])
         weights = torch.linalg.solve(gram, sources.mH @ targets).to(kspace.dtype)
-        filled = _neighbours(kspace, columns, kernel) @ weights
-        kspace[..., columns] = rearrange(filled, "(h w) c -> c h w", w=len(columns))
-    coil_images = ifft2c(kspace)[None]
-    return measurement.merged(coil_images, measurement.encoding.combine(coil_images))
+        guesses = _neighbours(kspace, columns, kernel) @ weights
+        kspace[..., columns] = rearrange(guesses, "(h w) c -> c h w", w=len(columns))
+    return kspace
 
 
 def _neighbours(kspace: Tensor, columns: list[int], kernel: tuple[int, ...]) -> Tensor:
