@@ -1,6 +1,5 @@
 """Photos, as upright sRGB."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,10 @@ from numpy.typing import NDArray
 from freqcore import InputError
 from freqcore.files.limits import reading
 from freqcore.files.pictures import Picture, read_picture
+from m3sr.files.colour_spaces import in_srgb
 from m3sr.methods import unit_rgb
 
 MIN_SIDE = 2
-
-_SPACES = {1: "gray", 3: "rgb", 4: "cmyk"}
 
 
 def read_photo(path: str | Path) -> NDArray[np.float32]:
@@ -25,16 +23,9 @@ def read_photo(path: str | Path) -> NDArray[np.float32]:
 
 
 def as_srgb(picture: Picture) -> NDArray[np.float32]:
-    """The first page, converted from its colour profile; without one it is taken to be sRGB."""
-    pixels = picture.pages[0]
-    check_side(pixels.shape)
-    if picture.profile and _needs_converting(picture.profile, pixels.shape[2]):
-        from imagecodecs import cms_profile, cms_transform
-
-        spaces: dict[str, Any] = {"colorspace": _SPACES[pixels.shape[2]], "outcolorspace": "rgb"}
-        pixels = cms_transform(
-            np.ascontiguousarray(pixels), picture.profile, cms_profile("srgb"), **spaces
-        )
+    """The first page, converted from the colours that it declares, which are sRGB by default."""
+    check_side(picture.pages[0].shape)
+    pixels = in_srgb(picture.pages[0], picture.labels)
     if pixels.shape[2] == 4:
         rgb = (1 - unit_rgb(pixels[..., :3])) * (1 - _as_three(pixels[..., 3:]))
     else:
@@ -54,13 +45,3 @@ def check_side(shape: tuple[int, ...]) -> None:
 
 def _as_three(pixels: NDArray[Any]) -> NDArray[np.float32]:
     return unit_rgb(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
-
-
-def _needs_converting(profile: bytes, channels: int) -> bool:
-    """Converting from sRGB to itself would only add rounding. Editors also leave stale profiles."""
-    from PIL.ImageCms import ImageCmsProfile
-
-    parsed = ImageCmsProfile(io.BytesIO(profile)).profile
-    name = (parsed.profile_description or "").lower()
-    is_srgb = name.startswith(("srgb iec", "srgb built-in")) or name == "srgb"
-    return parsed.xcolor_space.strip().lower() == _SPACES[channels] and not is_srgb
