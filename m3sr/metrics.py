@@ -1,10 +1,14 @@
-"""Scores of an estimated cube against the true one, both (H, W, bands) with white at 1."""
+"""Scores of an estimated cube against the true one, both (H, W, bands) with white at 1.
+
+Pixels where the truth is NaN hold no data, and count in no score.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import minimum_filter
 from skimage.color import deltaE_ciede2000, rgb2lab
 from skimage.metrics import structural_similarity
 
@@ -19,7 +23,7 @@ class Scores(NamedTuple):
 
 
 def rmse(estimate: Cube, truth: Cube) -> float:
-    return math.sqrt(np.mean(np.square(estimate - truth), dtype=np.float64))
+    return math.sqrt(np.mean(np.square(estimate - truth), dtype=np.float64, where=~np.isnan(truth)))
 
 
 def psnr(estimate: Cube, truth: Cube) -> float:
@@ -28,7 +32,7 @@ def psnr(estimate: Cube, truth: Cube) -> float:
 
 
 def angle_map(estimate: Cube, truth: Cube) -> NDArray[np.float64]:
-    """Degrees between spectra, (H, W): NaN for a zero truth, else 90 for a zero estimate."""
+    """Degrees between spectra, (H, W): NaN for a zero or NaN truth, else 90 for a zero estimate."""
     dot, estimate_power, truth_power = (
         np.einsum("...b,...b->...", a, b, dtype=np.float64)
         for a, b in ((estimate, truth), (estimate, estimate), (truth, truth))
@@ -43,11 +47,16 @@ def spectral_angle(estimate: Cube, truth: Cube) -> float:
 
 
 def ssim(estimate: Cube, truth: Cube) -> float:
-    """Averaged over bands. NaN for an image smaller than its 7×7 window."""
-    if min(truth.shape[:2]) < 7:
+    """Averaged over bands, and over the 7×7 windows that are full of data. NaN if none is."""
+    whole = minimum_filter(~np.isnan(truth).any(-1), 7, mode="constant")  # (H, W)
+    if not whole.any():
         return math.nan
-    first, second = (np.ascontiguousarray(np.moveaxis(x, -1, 0)) for x in (estimate, truth))
-    return float(structural_similarity(first, second, data_range=1, channel_axis=0))
+    bands = zip(np.moveaxis(estimate, -1, 0), np.moveaxis(truth, -1, 0), strict=True)
+    maps = (
+        structural_similarity(x.copy(), np.nan_to_num(y), data_range=1, full=True)[1]
+        for x, y in bands
+    )
+    return float(np.mean([each.mean(dtype=np.float64, where=whole) for each in maps]))
 
 
 def colour_difference(first: NDArray[np.floating], second: NDArray[np.floating]) -> Cube:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 @dataclass(frozen=True)
 class Scene:
     rgb: NDArray[np.float32]  # sRGB (H, W, 3) in [0, 1].
-    cube: NDArray[np.float32] | None = None  # Reflectance (H, W, 31).
+    cube: NDArray[np.float32] | None = None  # Reflectance (H, W, 31), NaN at pixels with no data.
     notes: tuple[str, ...] = ()  # What was assumed or done in reading, for the user to see.
 
 

@@ -214,3 +214,95 @@ def test_infrared_is_not_passed_off_as_visible(tmp_path, cube):
     np.savez(tmp_path / "x.npz", cube=cube, wavelengths=np.linspace(900, 1700, 31))
     with pytest.raises(InputError, match="900 to 1700 nm"):
         read_scene(tmp_path / "x.npz")
+
+
+def save_envi(path, cube, **metadata):
+    metadata = {name.replace("_", " "): value for name, value in metadata.items()}
+    spectral.envi.save_image(str(path), cube, metadata={"wavelength": m3sr.WAVELENGTHS} | metadata)
+    return path
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"photometric": "minisblack", "planarconfig": "contig"},
+        {"photometric": "rgb", "planarconfig": "contig", "extrasamples": [0] * 28},
+    ],
+)
+def test_tiff_with_the_bands_last(tmp_path, cube, layout):
+    tifffile.imwrite(tmp_path / "x.tif", cube, **layout)
+    assert_allclose(read_scene(tmp_path / "x.tif").cube, cube)
+
+
+def test_a_cubes_axes_can_be_named(tmp_path, cube):
+    np.save(tmp_path / "x.npy", cube.transpose(1, 2, 0))
+    assert_allclose(read_scene(tmp_path / "x.npy", CubeOptions(axes="column,band,row")).cube, cube)
+    with pytest.raises(InputError, match="row, column and band"):
+        CubeOptions(axes="row,column")
+
+
+@pytest.mark.parametrize("scale", ["data", "data_reflectance"])
+def test_envi_gains_and_offsets(tmp_path, cube, scale):
+    gains, offsets = np.linspace(1e-4, 2e-4, 31), np.linspace(-0.2, -0.1, 31)
+    counts = np.rint((cube - offsets) / gains).astype(np.uint16)
+    metadata = {f"{scale}_gain_values": gains, f"{scale}_offset_values": offsets}
+    assert_allclose(
+        read_scene(save_envi(tmp_path / "x.hdr", counts, **metadata)).cube, cube, atol=2e-4
+    )
+
+
+@pytest.mark.parametrize(("junk", "listed"), [(900, True), (np.nan, False)])
+def test_bad_bands_are_bridged(tmp_path, cube, junk, listed):
+    spoilt, bridged = cube.copy(), cube.copy()
+    spoilt[..., 7], bridged[..., 7] = junk, (cube[..., 6] + cube[..., 8]) / 2
+    path = save_envi(tmp_path / "x.hdr", spoilt, bbl=[int(i != 7 or not listed) for i in range(31)])
+    assert_allclose(read_scene(path).cube, bridged, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["Wavelength", "WL", "lambda", "wave_lengths_in_nm", "wvl"])
+def test_wavelengths_by_other_names_and_in_structs(tmp_path, cube, name):
+    arrays = {"Cube": cube, "dark": 0 * cube, name: m3sr.WAVELENGTHS + 20}
+    for content in (arrays, {"scene": arrays}):
+        savemat(tmp_path / "x.mat", content)
+        assert_allclose(read_scene(tmp_path / "x.mat").cube[..., 2:], cube[..., :-2], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("X.HDR", "X.IMG"),
+        ("x.hdr", "x.RAW"),
+        ("x.1.hdr", "x.1"),
+        ("x" * 251 + ".hdr", "x" * 251 + ".img"),
+    ],
+    ids=["capitals", "mixed", "no ending", "long"],
+)
+def test_envi_pairs_by_either_half(tmp_path, cube, names):
+    save_envi(tmp_path / "a.hdr", cube)
+    for old, new in zip(("a.hdr", "a.img"), names, strict=True):
+        (tmp_path / old).rename(tmp_path / new)
+    for name in names:
+        assert_allclose(read_scene(tmp_path / name).cube, cube)
+    (tmp_path / names[1]).rename(tmp_path / "renamed.img")
+    assert_allclose(read_scene(tmp_path).cube, cube)
+
+
+@pytest.mark.parametrize("mark", [np.nan, -9999, 0])
+def test_pixels_with_no_data_count_in_no_score(tmp_path, cube, rng, mark):
+    cube = cube + 0.01
+    cube[20, 20, 5] = 0
+    marked = cube.copy()
+    marked[:9] = mark
+    scene = read_scene(save_envi(tmp_path / "x.hdr", marked, data_ignore_value=mark))
+    assert np.isnan(scene.cube[:9]).all()
+    assert not scene.rgb[:9].any()
+    estimate = cube + rng.normal(0, 0.02, cube.shape).astype(np.float32)
+    assert_allclose(m3sr.score(estimate, scene.cube), m3sr.score(estimate[9:], cube[9:]), rtol=1e-5)
+
+
+def test_nan_outside_the_visible_costs_no_pixel(tmp_path, cube):
+    wide = np.concatenate([cube, cube[..., :5]], -1)
+    wide[3, 4, -1] = wide[5, 6, 2] = np.nan
+    np.savez(tmp_path / "x.npz", cube=wide, wavelengths=np.arange(400, 751, 10))
+    assert np.argwhere(np.isnan(read_scene(tmp_path / "x.npz").cube[..., 9])).tolist() == [[5, 6]]

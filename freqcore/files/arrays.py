@@ -1,7 +1,10 @@
 """Containers of named arrays: .npy, .npz, .mat and HDF5."""
 
+import re
+import struct
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from freqcore.errors import InputError
-from freqcore.files.limits import check_values, dimensions
+from freqcore.files.limits import MAX_VALUES, check_values, dimensions
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5")
 
@@ -33,7 +36,10 @@ class Stored:
 
 @contextmanager
 def open_arrays(path: Path) -> Iterator[dict[str, Stored]]:
-    """The numeric arrays in a file, by name, with their axes as their author saw them."""
+    """The numeric arrays in a file, by name, with their axes as their author saw them.
+
+    The fields of MATLAB's structs and the members of HDF5's groups are named OUTER.INNER.
+    """
     suffix = path.suffix.lower()
     if suffix == ".npy":
         with path.open("rb") as file:
@@ -45,19 +51,32 @@ def open_arrays(path: Path) -> Iterator[dict[str, Stored]]:
             yield {k: Stored(s, partial(arrays.get, k)) for k, s in shapes.items() if s is not None}
     else:
         import h5py
-        from scipy.io import loadmat, whosmat
 
         if suffix == ".mat" and not h5py.is_hdf5(path):
-            yield {
-                name: Stored(
-                    shape, partial(lambda key: loadmat(path, variable_names=key)[key], name)
-                )
-                for name, shape, kind in whosmat(path)
-                if kind.startswith(_MATLAB_NUMBERS)
-            }
+            yield dict(_matlab_arrays(path))
         else:
             with h5py.File(path) as file:
                 yield _hdf5_arrays(file, from_matlab=suffix == ".mat")
+
+
+def find_array(arrays: dict[str, Stored], usual_names: Sequence[str]) -> str | None:
+    """The outermost array with the first of these names that any has."""
+    found = (name for usual in usual_names for name in _outermost(_called(arrays, usual)))
+    return next(found, None)
+
+
+def plain_name(name: str) -> str:
+    """An array's own name, less its struct's, in small letters and without punctuation."""
+    return re.sub("[^a-z0-9]", "", name.rpartition(".")[2].lower())
+
+
+def _called(names: Iterable[str], usual: str) -> list[str]:
+    return [name for name in names if plain_name(name) == usual]
+
+
+def _outermost(names: list[str]) -> list[str]:
+    depth = min((name.count(".") for name in names), default=0)
+    return [name for name in names if name.count(".") == depth]
 
 
 def choose_array(
@@ -72,10 +91,31 @@ def choose_array(
         return variable
     if not arrays:
         raise InputError("it holds no array of numbers. Pickled objects are never loaded.")
-    candidates = [name for name in usual_names if name in fitting][:1] or fitting or list(arrays)
+    named = (names for usual in usual_names if (names := _called(fitting, usual)))
+    candidates = _outermost(next(named, fitting)) or list(arrays)
     if len(candidates) > 1:
         raise InputError(f"it holds several arrays: {listing}. Name one with the variable option.")
     return candidates[0]
+
+
+def axis_names(text: str, known: Sequence[str]) -> list[str]:
+    """The words of the axes option. Of `known`, "row" and "column" must each be there once."""
+    names = [word.removesuffix("s") for word in re.findall(r"[^\s,]+", text.lower())]
+    once = all(names.count(name) <= 1 for name in known if name != "slice")
+    if not (once and {"row", "column"} <= set(names) <= set(known)):
+        raise InputError(
+            f"Name the axes in order, with commas between, from: {', '.join(known)}. "
+            "Include row and column, and repeat none but slice."
+        )
+    return names
+
+
+def shape_for(names: Sequence[str], shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A shape with an axis for each name. Axes of length one need no name."""
+    named = shape if len(shape) == len(names) else tuple(side for side in shape if side != 1)
+    if len(named) != len(names):
+        raise InputError(f"its array is {dimensions(shape)}, but {len(names)} axes were named.")
+    return named
 
 
 def _npy_shape(file: Any) -> tuple[int, ...] | None:
@@ -98,15 +138,60 @@ def own_dataset(file: Any, name: str) -> Any:
     return dataset if is_own else None
 
 
+def _matlab_arrays(path: Path) -> Iterator[tuple[str, Stored]]:
+    from scipy.io import loadmat, whosmat
+
+    def load(name: str) -> Any:
+        return loadmat(path, variable_names=[name])[name]
+
+    for index, (name, shape, kind) in enumerate(whosmat(path)):
+        if kind.startswith(_MATLAB_NUMBERS):
+            yield name, Stored(shape, partial(load, name))
+        elif kind in ("struct", "cell") and shape == (1, 1):
+            # Its fields have no headers to go by, so it is weighed whole.
+            if _matlab_bytes(path, index) > 8 * MAX_VALUES:
+                raise InputError(f"{name} unpacks to more than the limit of {MAX_VALUES:,} values.")
+            yield from _matlab_fields(name, load(name))
+
+
+def _matlab_bytes(path: Path, index: int) -> int:
+    """The unpacked size of a variable. Each starts with its type and length; 15 is compressed."""
+    with path.open("rb") as file:
+        tag = struct.Struct("<2I" if file.read(128).endswith(b"IM") else ">2I")
+        for _ in range(index):
+            file.seek(tag.unpack(file.read(8))[1], 1)
+        kind, size = tag.unpack(file.read(8))
+        if kind == 15:
+            _, size = tag.unpack(zlib.decompressobj().decompress(file.read(1024), 8))
+    return size
+
+
+def _matlab_fields(name: str, value: Any) -> Iterator[tuple[str, Stored]]:
+    if not isinstance(value, np.ndarray):
+        return
+    if value.dtype.kind in "biufc":
+        yield name, Stored(value.shape, lambda: value)
+    elif value.size == 1 and value.dtype.kind == "O":
+        yield from _matlab_fields(name, value.item())
+    elif value.size == 1:
+        for field in value.dtype.names or ():
+            yield from _matlab_fields(f"{name}.{field}", value[field].item())
+
+
 def _hdf5_arrays(file: Any, from_matlab: bool) -> dict[str, Stored]:
     def load(dataset: Any) -> Any:
         array = np.asarray(dataset[()])
         array = array["real"] + 1j * array["imag"] if array.dtype.names else array
         return array.T if from_matlab else array
 
-    datasets = {name: own_dataset(file, name) for name in file}
+    names: list[str] = []
+    file.visit(names.append)
+    # MATLAB keeps its own records under #refs#, and stores text as numbers.
+    datasets = {name: own_dataset(file, name) for name in names if not name.startswith("#")}
     return {
-        name: Stored(x.shape[::-1] if from_matlab else x.shape, partial(load, x))
+        name.replace("/", "."): Stored(x.shape[::-1] if from_matlab else x.shape, partial(load, x))
         for name, x in datasets.items()
-        if x is not None and (x.dtype.kind in "biufc" or x.dtype.names == ("real", "imag"))
+        if x is not None
+        and (x.dtype.kind in "biufc" or x.dtype.names == ("real", "imag"))
+        and x.attrs.get("MATLAB_class") != b"char"
     }

@@ -2,8 +2,9 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,6 +25,20 @@ def files_under(folder: Path) -> list[Path]:
         )
     ]
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(12), str(path)))
+
+
+def companion(path: Path, endings: Sequence[str]) -> Path | None:
+    """The other half of a pair: the file with the first of these endings, in either case.
+
+    An ending replaces the file's own or follows it, as in x.hdr and x.raw.hdr beside x.raw.
+    """
+    stems = (path.name, Path(path.name.removesuffix(".gz")).stem)
+    for stem, ending in product(stems, endings):
+        for name in (stem + ending, stem + ending.upper()):
+            with suppress(OSError):  # The name may be longer than the system allows.
+                if name != path.name and (other := path.with_name(name)).is_file():
+                    return other
+    return None
 
 
 @contextmanager
