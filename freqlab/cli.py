@@ -104,6 +104,16 @@ def _mri(parser: ArgumentParser) -> None:
         "--stack", choices=("slices", "coils"), help="what a complex 3-D array's layers are"
     )
     parser.add_argument(
+        "--axes",
+        metavar="NAME,NAME",
+        help="a bare array's axes in order, from slice, coil, row, column and complex",
+    )
+    parser.add_argument(
+        "--shift",
+        choices=("none", "kspace", "image", "both"),
+        help="what a bare array holds without its FFT shift (default: guess)",
+    )
+    parser.add_argument(
         "--save-mask", type=Path, metavar="FILE", help="also write the mask (.npy, .png)"
     )
 
@@ -120,6 +130,9 @@ def _spectral(parser: ArgumentParser) -> None:
         "--white", type=float, help="the value in a true cube that means a reflectance of 1"
     )
     parser.add_argument("--band-axis", type=int, choices=(0, 1, 2), help="of a true cube")
+    parser.add_argument(
+        "--axes", metavar="NAME,NAME", help="a true cube's axes in order: row, column and band"
+    )
 
 
 def _data(parser: ArgumentParser) -> None:
@@ -165,7 +178,7 @@ def _evaluate(parser: ArgumentParser) -> None:
         "--checkpoint", type=Path, metavar="FILE", help="default: the shipped weights"
     )
     parser.add_argument(
-        "--split", choices=("train", "val", "test"), default="test", help="default: test"
+        "--split", choices=("train", "val", "test", "all"), default="test", help="default: test"
     )
     parser.add_argument("--methods", nargs="+", metavar="METHOD", help="default: all")
     parser.add_argument(

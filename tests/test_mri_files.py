@@ -266,3 +266,33 @@ def test_a_blank_slice_does_not_spoil_a_volume_of_kspace(tmp_path, slices, accel
     report = MriJob(reading=VolumeOptions(stack="slices"))(tmp_path / "x.npy", tmp_path / "out.npy")
     assert np.load(tmp_path / "out.npy").any((1, 2)).tolist() == [True, False, True]
     assert len(report["scores"]) == (2 if acceleration == 1 else 0)
+
+
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Pair, nibabel.Nifti2Pair, nibabel.AnalyzeImage])
+@pytest.mark.parametrize(
+    "names", [("x.hdr", "x.img"), ("X.HDR", "X.IMG"), ("x.hdr.gz", "x.img.gz")]
+)
+def test_a_nifti_pair_by_either_half(tmp_path, slices, kind, names):
+    nibabel.save(kind(slices.T[:, ::-1], np.diag([-1, 1, 1, 1])), tmp_path / names[1])
+    for name in (*names, "."):
+        assert_array_equal(images(tmp_path / name), slices)
+
+
+def test_nan_outside_a_mask_is_zero_but_spoils_kspace(tmp_path, slices):
+    masked = np.where(slices > 100, slices, np.nan)
+    nibabel.save(nibabel.Nifti1Image(masked.T, np.diag([-1, -1, 1, 1])), tmp_path / "x.nii")
+    assert_array_equal(images(tmp_path / "x.nii"), np.nan_to_num(masked))
+    np.save(tmp_path / "x.npy", np.where(np.eye(40, 48, 9), np.nan, hifi.to_kspace(slices[0])))
+    with pytest.raises(InputError, match="NaN"):
+        read_volume(tmp_path / "x.npy")
+
+
+def test_spacing_comes_from_fastmris_header_and_imagejs(tmp_path, slices):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["kspace"] = hifi.to_kspace(slices)
+        file["ismrmrd_header"] = (
+            b"<encodedSpace><fieldOfView_mm><x>20</x><y>96.0</y></fieldOfView_mm></encodedSpace>"
+        )
+    scale = {"resolution": (0.5, 2), "metadata": {"unit": "mm"}}
+    tifffile.imwrite(tmp_path / "x.tif", slices.astype("f4"), imagej=True, **scale)
+    assert [read_volume(tmp_path / name).spacing for name in ("x.h5", "x.tif")] == [(0.5, 2)] * 2

@@ -1,6 +1,5 @@
 """What `mri` and `spectral` share: many inputs, safe outputs, and going on past a bad file."""
 
-import glob
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -11,9 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from freqcore.errors import InputError, explained
-from freqcore.files.folders import files_under
+from freqcore.files.arrays import ARRAY_SUFFIXES
+from freqcore.files.folders import companion, files_under
+from freqcore.files.pictures import PICTURE_SUFFIXES
 from freqlab.jobs import Report
 from freqlab.tables import as_json, cell, printable, write_csv
+from hifi.files.write import numbered_like
 from m3sr.files.containers import ENVI_DATA_SUFFIXES
 
 _PAIRED_SUFFIXES = (".hdr", ".cfl", *ENVI_DATA_SUFFIXES)
@@ -110,12 +112,8 @@ def _identities(inputs: Iterable[Path | None]) -> set[tuple[int, int]]:
     files = []
     for path in filter(None, inputs):
         files += files_under(path) if path.is_dir() else [path]
-        if path.suffix.lower() in _PAIRED_SUFFIXES and path.is_file():
-            files += [
-                path.with_name(stem + s)
-                for stem in (path.stem, path.name)
-                for s in _PAIRED_SUFFIXES
-            ]
+        if path.is_file() and not path.name.lower().endswith(ARRAY_SUFFIXES + PICTURE_SUFFIXES):
+            files += filter(None, (companion(path, [ending]) for ending in _PAIRED_SUFFIXES))
     return {_identity(path) for path in files if path.is_file()}
 
 
@@ -124,7 +122,7 @@ def _refuse_to_replace(inputs: set[tuple[int, int]], output: Path) -> None:
     if output.suffix.lower() == ".hdr":
         written.append(output.with_suffix(".img"))
     if output.suffix.lower() == ".png":
-        written += output.parent.glob(f"{glob.escape(output.stem)}-{'[0-9]' * 4}{output.suffix}")
+        written += numbered_like(output)
     for path in written:
         if path.is_file() and _identity(path) in inputs:
             raise InputError(f"{path} is an input, and is never replaced. Choose another output.")

@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
         )
     mask = read_mask(mask_file) if mask_file else a.mask
     sampling = Sampling(mask, a.acceleration, a.centre_fraction, a.seed, a.noise, a.phase)
-    reading = VolumeOptions(a.variable, a.domain, a.stack)
+    reading = VolumeOptions(a.variable, a.domain, a.stack, a.axes, a.shift)
     job = MriJob(sampling, reading, a.method, a.checkpoint, a.device, a.slice, a.save_mask)
     track = partial(tqdm, unit="slice", leave=False, delay=1)
     return run_batch(

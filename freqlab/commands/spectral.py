@@ -9,8 +9,7 @@ from m3sr.files.dataset import scenes_under
 
 
 def run(arguments: Namespace) -> int:
-    reading = CubeOptions(
-        arguments.wavelengths, arguments.white, arguments.band_axis, arguments.variable
-    )
+    a = arguments
+    reading = CubeOptions(a.wavelengths, a.white, a.band_axis, a.variable, a.axes)
     job = SpectralJob(reading, arguments.method, arguments.checkpoint, arguments.device)
     return run_batch(arguments, job, OUTPUT_SUFFIXES, scenes_under)

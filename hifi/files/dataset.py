@@ -1,6 +1,5 @@
 """Folders of MR data for training and scoring."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +12,9 @@ from freqcore.files.splits import Split, select_split
 from freqcore.files.spool import spooled
 from hifi.acquisition import reference_image
 from hifi.files.dicom import is_dicom, series_of
-from hifi.files.read import SUFFIXES, VolumeOptions, read_volume
+from hifi.files.manifest import read_anatomy
+from hifi.files.options import VolumeOptions
+from hifi.files.read import is_volume, read_volume
 from hifi.physics.simulation import Image, unit_range
 
 
@@ -21,10 +22,10 @@ def volumes_under(folder: Path) -> list[Path]:
     """Each readable file below a folder. A DICOM series counts once, as its folder."""
     found, series = [], defaultdict(list)
     for path in files_under(folder):
-        if path.name.lower().endswith(SUFFIXES):
+        if is_volume(path):
             found.append(path)
-        elif is_dicom(path):
-            series[path.parent, series_of(path)].append(path)
+        elif is_dicom(path) and (name := series_of(path)) is not None:
+            series[path.parent, name].append(path)
     found += [parent if len(files) > 1 else files[0] for (parent, _), files in series.items()]
     return list(dict.fromkeys(found))
 
@@ -50,15 +51,3 @@ def read_groups(folder: Path, split: Split) -> dict[str, list[Image]]:
     for path, slices in read_split(folder, split).items():
         groups[anatomy.get(path, "all")] += slices
     return dict(sorted(groups.items()))
-
-
-def read_anatomy(folder: Path) -> dict[Path, str]:
-    """What each file shows, if a manifest.csv with "file" and "anatomy" columns says."""
-    if not (folder / "manifest.csv").exists():
-        return {}
-    with (folder / "manifest.csv").open(encoding="utf-8-sig", newline="") as file:
-        return {
-            folder / row["file"]: row["anatomy"]
-            for row in csv.DictReader(file)
-            if {"file", "anatomy"} <= row.keys()
-        }

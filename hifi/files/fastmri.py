@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,33 @@ from hifi.files.conventions import acquired_mask, unless_full
 from hifi.files.size import check_size
 from hifi.physics.fourier import crop_centre, fft2c, ifft2c
 from hifi.physics.masks import fit_mask
-from hifi.volume import Volume
+from hifi.volume import Geometry, Volume
 
 _TARGETS = ("reconstruction_esc", "reconstruction_rss")
 
 
-def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
+def is_fastmri(path: Path, arrays: dict[str, Stored]) -> bool:
+    """Other data sets call their k-space the same, but have neither its targets nor its header."""
+    marked = any(name in arrays for name in _TARGETS) or bool(_header(path))
+    return marked and "kspace" in arrays and len(arrays["kspace"].shape) > 2
+
+
+def _header(path: Path) -> bytes:
     import h5py
 
+    with h5py.File(path) as file:
+        header = own_dataset(file, "ismrmrd_header")
+        return header[()] if header is not None and header.shape == () else b""
+
+
+def _sizes(header: bytes, space: bytes, field: bytes) -> tuple[float, float] | None:
+    """A field's x and y."""
+    inside = header.partition(b"<%s>" % space)[2].partition(b"</%s>" % space)[0]
+    found = re.search(rb"<%s>\s*<x>([^<]+)</x>\s*<y>([^<]+)" % field, inside)
+    return (float(found[1]), float(found[2])) if found else None
+
+
+def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
     shape = arrays["kspace"].shape
     slices, coils, height, width = shape[0], math.prod(shape[1:-2]), *shape[-2:]
     check_size(slices, coils, height, width)
@@ -34,21 +54,22 @@ def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
         mask = unless_full(fit_mask(arrays["mask"].load(), (height, width)))
     else:
         mask = None if target else acquired_mask(kspace)
-    if target is None:
-        with h5py.File(path) as file:
-            header = own_dataset(file, "ismrmrd_header")
-            text = header[()] if header is not None and header.shape == () else b""
-        size = re.search(rb"<reconSpace>\s*<matrixSize>\s*<x>(\d+)</x>\s*<y>(\d+)</y>", text)
-        target = (int(size[1]), int(size[2])) if size else (height, width)
-    crop = (min(target[0], height), min(target[1], width))
+    header = _header(path)
+    shown = target or _sizes(header, b"reconSpace", b"matrixSize") or (height, width)
+    crop = (min(int(shown[0]), height), min(int(shown[1]), width))
     check_size(slices, coils, *crop)
+    spacing = geometry = None
+    if (millimetres := _sizes(header, b"encodedSpace", b"fieldOfView_mm")) and all(millimetres):
+        spacing = (millimetres[0] / height, millimetres[1] / width)
+        geometry = Geometry.unplaced((1, *spacing))
+    volume = Volume(kspace, True, mask, geometry=geometry, spacing=spacing)
     if crop == (height, width):
-        return Volume(kspace, True, mask)
+        return volume
 
     # The readout is fully sampled, so its spare field of view can go before reconstruction.
     if mask is None or (mask == mask[..., :1, :]).all():
         mask = None if mask is None else mask[..., : crop[0], :]
         images = (crop_centre(ifft2c(torch.from_numpy(k)), (crop[0], width)) for k in kspace)
         kspace = np.stack([fft2c(image).numpy() for image in images])
-    note = f"The {height}×{width} scan is cropped to its {dimensions(crop)} field of view."
-    return Volume(kspace, True, mask, crop, notes=(note,))
+    note = f"The {height}×{width} acquisition is cropped to its {dimensions(crop)} field of view."
+    return replace(volume, data=kspace, mask=mask, crop=crop, notes=(note,))

@@ -1,43 +1,36 @@
 """One entry point for every kind of MR file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from freqcore import InputError
-from freqcore.files.arrays import ARRAY_SUFFIXES, choose_array, open_arrays
-from freqcore.files.folders import members
+from freqcore.files.arrays import ARRAY_SUFFIXES, choose_array, find_array, open_arrays
+from freqcore.files.folders import companion, members
 from freqcore.files.limits import reading
 from freqcore.files.pictures import PICTURE_SUFFIXES, read_picture
-from hifi.files.conventions import Domain, Stack
+from hifi.files.bare import read_arrays, read_cfl
 from hifi.files.dicom import is_dicom, read_dicom
+from hifi.files.mrd import is_ismrmrd, read_ismrmrd
 from hifi.files.nifti import NIFTI_SUFFIXES, read_nifti
-from hifi.files.raw import read_arrays, read_cfl
+from hifi.files.options import VolumeOptions
 from hifi.files.size import check_size
+from hifi.files.twix import is_twix, read_twix
 from hifi.physics.masks import Mask
 from hifi.volume import Volume
 
-SUFFIXES = (*NIFTI_SUFFIXES, *ARRAY_SUFFIXES, *PICTURE_SUFFIXES, ".cfl", ".zip")
-
+_SUFFIXES = (*NIFTI_SUFFIXES, *ARRAY_SUFFIXES, *PICTURE_SUFFIXES, ".mrd", ".cfl", ".zip")
+_PAIR_HEADERS, _PAIR_VALUES = (".hdr", ".hdr.gz"), (".img", ".img.gz")
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-@dataclass(frozen=True)
-class VolumeOptions:
-    """What a file of bare arrays may leave unsaid. A volume's notes tell what was assumed."""
-
-    variable: str | None = None  # Which array, in a file of several.
-    domain: Domain | None = None  # What complex values are.
-    stack: Stack | None = None  # What the layers of a complex 3-D array are.
-
-    def __post_init__(self) -> None:
-        if self.domain not in (None, "image", "kspace") or self.stack not in (
-            None,
-            "slices",
-            "coils",
-        ):
-            raise InputError("The domain is image or kspace, and the stack is slices or coils.")
+def is_volume(path: Path) -> bool:
+    """Whether a file stands for a whole volume, as DICOM's and a pair's header do not."""
+    name = path.name.lower()
+    if name.endswith(_PAIR_VALUES):
+        return companion(path, _PAIR_HEADERS) is not None
+    return name.endswith(_SUFFIXES) or (name.endswith(".dat") and is_twix(path))
 
 
 def read_volume(path: str | Path, options: VolumeOptions | None = None) -> Volume:
@@ -56,9 +49,8 @@ def read_mask(path: str | Path) -> Mask:
     with reading(path):
         if path.suffix.lower() in ARRAY_SUFFIXES:
             with open_arrays(path) as arrays:
-                values = arrays[
-                    "mask" if "mask" in arrays else choose_array(arrays, None, (), axes=1)
-                ].load()
+                name = find_array(arrays, ["mask"]) or choose_array(arrays, None, (), axes=1)
+                values = arrays[name].load()
         else:
             values = read_picture(path).pages[0].max(-1)
         if len(np.unique(values[values != 0])) != 1 or not np.isfinite(values).all():
@@ -69,26 +61,37 @@ def read_mask(path: str | Path) -> Mask:
 
 
 def _read_file(path: Path, options: VolumeOptions) -> Volume:
-    suffix = path.suffix.lower()
-    if path.name.lower().endswith(NIFTI_SUFFIXES):
+    name = path.name.lower()
+    if name.endswith(NIFTI_SUFFIXES):
         return read_nifti(path)
-    if suffix in ARRAY_SUFFIXES:
-        return read_arrays(path, options.variable, options.domain, options.stack)
-    if suffix in (".cfl", ".hdr"):
-        return read_cfl(path, options.domain)
-    if suffix in PICTURE_SUFFIXES:
+    if name.endswith(".mrd") or (name.endswith((".h5", ".hdf5")) and is_ismrmrd(path)):
+        return read_ismrmrd(path)
+    if name.endswith(ARRAY_SUFFIXES):
+        return read_arrays(path, options)
+    if name.endswith(PICTURE_SUFFIXES):
         return _read_pictures([path])
+    if name.endswith(_PAIR_HEADERS):
+        if (values := companion(path, (".cfl", *_PAIR_VALUES))) is None:
+            raise InputError("a pair needs both its .hdr file and its .cfl or .img file.")
+        return _read_file(values, options)
+    if name.endswith(".cfl"):
+        return read_cfl(path, options)
+    if name.endswith(_PAIR_VALUES) and (header := companion(path, _PAIR_HEADERS)):
+        return read_nifti(path, header)
+    if is_twix(path):
+        return read_twix(path)
     if is_dicom(path):
         return read_dicom([path])
     raise InputError(
-        "this is not DICOM, NIfTI, a picture, or a .npy, .npz, .mat, .h5 or .cfl file."
+        "this is not DICOM, NIfTI or both halves of a pair, a picture, ISMRMRD or Siemens raw "
+        "data, or a .npy, .npz, .mat, .h5 or .cfl file."
     )
 
 
 def _read_several(files: list[Path], options: VolumeOptions) -> Volume:
-    if series := [path for path in files if is_dicom(path)]:
+    known = [path for path in files if is_volume(path)]
+    if series := [path for path in files if not is_volume(path) and is_dicom(path)]:
         return read_dicom(series)
-    known = [path for path in files if path.name.lower().endswith(SUFFIXES)]
     if known and all(path.suffix.lower() in PICTURE_SUFFIXES for path in known):
         return _read_pictures(known)
     if len(known) != 1:
@@ -99,7 +102,7 @@ def _read_several(files: list[Path], options: VolumeOptions) -> Volume:
 def _read_pictures(paths: list[Path]) -> Volume:
     stacks, notes = [], set()
     for path in paths:
-        pages = read_picture(path).pages
+        pages = (picture := read_picture(path)).pages
         check_size(len(pages) * len(paths), 1, *pages.shape[1:3])
         if pages.shape[-1] == 4:
             raise InputError("it is in CMYK, which holds no MR intensities. Save it as grey.")
@@ -109,16 +112,20 @@ def _read_pictures(paths: list[Path]) -> Volume:
         stacks.append(pages[..., 0].astype(np.complex64 if np.iscomplexobj(pages) else np.float32))
     if len({pages.shape[1:] for pages in stacks}) > 1:
         raise InputError("its pictures differ in size, so they are not one stack.")
-    return Volume(np.concatenate(stacks)[:, None], notes=tuple(notes))
+    return Volume(np.concatenate(stacks)[:, None], notes=tuple(notes), spacing=picture.spacing)
 
 
 def _checked(volume: Volume) -> Volume:
-    data = volume.data
+    data, notes = volume.data, volume.notes
     if bad := sum(np.count_nonzero(~np.isfinite(layer)) for layer in data):
-        raise InputError(f"{bad:,} of its values are NaN or infinite.")
+        known = data[~np.isnan(data)]
+        if volume.is_kspace or np.isinf(known).any() or (known == known[:1]).all():
+            raise InputError(f"{bad:,} of its values are NaN or infinite.")
+        data = np.where(np.isnan(data), 0, data)
+        notes = (*notes, f"{bad:,} values are NaN, as outside a mask, and were taken as zero.")
     if all((layer == data.flat[0]).all() for layer in data):
         raise InputError(f"it is blank: every value is {np.real_if_close(data.flat[0]):g}.")
     if np.iscomplexobj(data) or (lowest := float(data.min())) >= 0:
-        return volume
-    note = f"Values go down to {lowest:g}. They are raised for the scan, and exports undo that."
-    return replace(volume, data=data - lowest, offset=lowest, notes=(*volume.notes, note))
+        return replace(volume, data=data, notes=notes)
+    note = f"Values go down to {lowest:g}. They are raised to zero, and exports undo that."
+    return replace(volume, data=data - lowest, offset=lowest, notes=(*notes, note))
