@@ -1,5 +1,6 @@
 """Data sets, laid out as their publishers do."""
 
+import json
 import tracemalloc
 
 import h5py
@@ -11,8 +12,10 @@ from PIL import Image
 import hifi
 import m3sr
 from freqcore import InputError
+from freqcore.checkpoint import shipped
 from freqcore.files.splits import select_split
 from freqcore.files.spool import spooled
+from freqlab.cli import main
 from hifi.files import dataset as mri
 from hifi.physics.simulation import unit_range
 from m3sr.files import dataset as spectral
@@ -163,3 +166,59 @@ def test_a_data_set_is_not_held_in_memory():
     tracemalloc.stop()
     assert [image.mean() for image in found[1]] == list(range(1, 40, 2))
     assert peak < 10 * found[0][0].nbytes
+
+
+def test_training_gets_no_nan_and_scoring_does(tmp_path, cube):
+    holed = cube.copy()
+    holed[:3] = np.nan
+    write_cube(tmp_path / "val" / "x.npy", holed, {})
+    write_cube(tmp_path / "train" / "x.npy", holed, {})
+    ((rgb, patched),) = spectral.read_split(tmp_path, "train").values()
+    np.testing.assert_allclose(patched, cube[np.maximum(np.arange(52), 3)])
+    np.testing.assert_allclose(rgb, m3sr.render(patched), atol=1e-6)
+    for split, scoring in (("val", False), ("train", True)):
+        ((_, found),) = spectral.read_split(tmp_path, split, scoring).values()
+        np.testing.assert_allclose(found, holed)
+
+
+def test_your_weights_are_not_scored_on_what_they_were_trained_on(tmp_path, cube, capsys):
+    def scored(*options):
+        command = ["evaluate", "spectral", str(tmp_path), "--json", "--methods", "m3sr"]
+        assert main([*command, *options]) == 0
+        return {row["scene"] for row in json.loads(capsys.readouterr().out)} - {"mean"}
+
+    for name in "abc":
+        np.save(tmp_path / name, cube[:16, :16])
+    own = ["--checkpoint", str(shipped("m3sr"))]
+    assert scored(*own) == set("abc") - set(spectral.read_split(tmp_path, "train")) == {"a"}
+    assert scored(*own, "--split", "all") == scored() == set("abc")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("file;anatomy\r\ntest/a.npy;tête\r\ntest/b.npy;tête\r\n;\r\n", "utf-8-sig"),
+        ("Anatomy\t FILE \ntête\ttest\\a.npy\nTête \t./TEST/B.npy\n", "utf-16"),
+        ("FILE;ANATOMY\rtest/a.npy;tête\rtest/b.npy;tête", "cp1252"),
+        (
+            'sep=,\nOur data\n\n"n", "File", "Anatomy"\n1, test/a.npy, tête\n2,test/b.npy,tête',
+            "utf-8",
+        ),
+    ],
+)
+def test_manifests_as_spreadsheets_save_them(tmp_path, slices, text, encoding):
+    (tmp_path / "test").mkdir()
+    for name in "ab":
+        np.save(tmp_path / "test" / name, slices)
+    (tmp_path / "Manifest.CSV").write_bytes(text.encode(encoding))
+    assert {name: len(x) for name, x in mri.read_groups(tmp_path, "test").items()} == {"tête": 6}
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("test/scan.npz,knee\ntest/scan.npz,brain", "two anatomies"), ("other.npz,knee", "none of")],
+)
+def test_a_manifest_that_cannot_be_right(mri_data, rows, cause):
+    (mri_data / "manifest.csv").write_text(f"file,anatomy\n{rows}")
+    with pytest.raises(InputError, match=cause):
+        mri.read_groups(mri_data, "test")

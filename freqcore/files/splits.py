@@ -1,5 +1,6 @@
 """Which files of a data set are for training, validation and testing."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Literal
 
 from freqcore.errors import InputError
 
-Split = Literal["train", "val", "test"]
+# "unseen" is the test split or, in a folder that has no splits, what training holds out.
+Split = Literal["train", "val", "test", "unseen", "all"]
 
 # A word in a folder's name, as in train/, singlecoil_val/, Valid_spectral/ and TestSet/.
 _WORDS: dict[str, Split] = {"train": "train", "training": "train"}
@@ -37,7 +39,14 @@ def select_split(folder: Path, paths: Sequence[Path], split: Split) -> list[Path
     """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    splits = [split_of(folder, path) for path in paths]
+    splits = [None if split == "all" else split_of(folder, path) for path in paths]
+    if split == "unseen":
+        split = "test" if any(splits) else "val"
+        if split == "val":
+            logging.getLogger(__name__).warning(
+                "The folder has no splits, so only the tenth that training holds out for "
+                "validation is scored. If the weights were trained elsewhere, give --split all."
+            )
 
     def named(name: Split) -> list[Path]:
         return [
@@ -45,7 +54,7 @@ def select_split(folder: Path, paths: Sequence[Path], split: Split) -> list[Path
         ]
 
     chosen = named(split)
-    if split != "test" and "val" not in splits:
+    if split in ("train", "val") and "val" not in splits:
         held_out = named("train")[::10]
         chosen = held_out if split == "val" else [p for p in named("train") if p not in held_out]
     if not chosen:

@@ -13,6 +13,7 @@ import hifi.files.dataset
 import m3sr
 import m3sr.files.dataset
 from freqcore import InputError
+from freqcore.files.splits import Split
 from freqlab.tables import Row, as_json, as_text
 from hifi.evaluation import evaluate
 
@@ -25,13 +26,18 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _split(arguments: Namespace) -> Split:
+    """Your own weights may have been trained on this very folder."""
+    return "unseen" if arguments.split == "test" and arguments.checkpoint else arguments.split
+
+
 def _options(arguments: Namespace, method: str, network: str) -> dict[str, Any]:
     checkpoint = arguments.checkpoint if method == network else None
     return {"method": method, "checkpoint": checkpoint, "device": arguments.device}
 
 
 def _mri(arguments: Namespace) -> Iterator[Row]:
-    groups = hifi.files.dataset.read_groups(arguments.data, arguments.split)
+    groups = hifi.files.dataset.read_groups(arguments.data, _split(arguments))
     methods = arguments.methods or hifi.METHODS[::-1]
     cases = product(groups, arguments.masks, (False, True), arguments.accelerations, methods)
     for group, mask, phase, acceleration, method in tqdm(list(cases), unit="row", leave=False):
@@ -47,7 +53,7 @@ def _mri(arguments: Namespace) -> Iterator[Row]:
 
 
 def _spectral(arguments: Namespace) -> Iterator[Row]:
-    scenes = m3sr.files.dataset.read_split(arguments.data, arguments.split)
+    scenes = m3sr.files.dataset.read_split(arguments.data, _split(arguments), scoring=True)
     for method in (arguments.methods or m3sr.METHODS[::-1]) if scenes else ():
         scores = {
             name: m3sr.score(m3sr.reconstruct(rgb, **_options(arguments, method, "m3sr")), cube)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import distance_transform_edt
 
 from freqcore import InputError
 from freqcore.files.arrays import ARRAY_SUFFIXES
@@ -32,8 +33,11 @@ def scenes_under(folder: Path) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def read_split(folder: Path, split: Split) -> dict[str, Pair]:
-    """The scenes of a split by name. A JPEG named like a cube, as NTIRE's are, is its photo."""
+def read_split(folder: Path, split: Split, scoring: bool = False) -> dict[str, Pair]:
+    """The scenes of a split by name. A JPEG named like a cube, as NTIRE's are, is its photo.
+
+    Pixels with no data are NaN. In the train split they are patched, unless it is for `scoring`.
+    """
     found = scenes_under(folder)
     photos = defaultdict(list)
     for path in found:
@@ -44,10 +48,12 @@ def read_split(folder: Path, split: Split) -> dict[str, Pair]:
         for p in found
         if p.is_dir() or p.suffix.lower() in (*ARRAY_SUFFIXES, ".hdr", ".tif", ".tiff")
     ]
-    cave = [path for path in paths if _CAVE_SPLITS.get(path.name, "train") == split]
+    wanted = "test" if split == "unseen" else split
+    cave = [path for path in paths if wanted in (_CAVE_SPLITS.get(path.name, "train"), "all")]
     is_whole_cave = {*_CAVE_SPLITS} <= {path.name for path in paths} and not split_of(
         folder, paths[0]
     )
+    patch = split == "train" and not scoring
 
     def arrays() -> Iterator[tuple[str, NDArray[np.float32]]]:
         for path in cave if is_whole_cave else select_split(folder, paths, split):
@@ -63,9 +69,18 @@ def read_split(folder: Path, split: Split) -> dict[str, Pair]:
                         f"{photo.name} is {dimensions(rgb.shape[:2])}, but its cube, "
                         f"{path.name}, is {dimensions(scene.rgb.shape[:2])}."
                     )
-                yield from ((name.as_posix(), array) for array in (rgb, scene.cube))
+                pair = _patched(rgb, scene.cube) if patch else (rgb, scene.cube)
+                yield from ((name.as_posix(), array) for array in pair)
 
     return {name: (rgb, cube) for name, (*_, rgb, cube) in spooled(arrays()).items()}
+
+
+def _patched(rgb: NDArray[np.float32], cube: NDArray[np.float32]) -> Pair:
+    """Give each pixel with no data the colour and the spectrum of the nearest that has some."""
+    if not (missing := np.isnan(cube[..., 0])).any():
+        return rgb, cube
+    rows, columns = distance_transform_edt(missing, return_distances=False, return_indices=True)
+    return rgb[rows, columns], cube[rows, columns]
 
 
 def _photo_of(folder: Path, cube: Path, namesakes: list[Path]) -> Path | None:
