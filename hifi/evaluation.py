@@ -1,12 +1,19 @@
 """The scoring protocol of docs/results.md."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from freqcore.files.splits import Split
 from hifi.acquisition import Sampling, acquire, combine_coils
+from hifi.files.dataset import read_split, read_whole
+from hifi.files.manifest import read_anatomy
 from hifi.metrics import Scores, score, volume_score
 from hifi.physics.masks import make_mask
 from hifi.physics.simulation import to_kspace
@@ -34,19 +41,40 @@ def evaluate(
 
 
 def evaluate_volume(
-    volume: Volume, sampling: Sampling, convention: str = "slice", **options: Any
+    volume: Volume, acceleration: float, *, mask: str, convention: str = "slice", **options: Any
 ) -> Scores:
     """Scores on a file's own k-space and coils, as `freqlab mri` gives them, averaged over slices.
 
     The "fastmri" convention scores the whole volume at once, as `volume_score` explains.
     """
-    acquisitions = (acquire(volume, index, sampling) for index in range(len(volume)))
+    acquisitions = (acquire(volume, i, Sampling(mask, acceleration)) for i in range(len(volume)))
     pairs = [(np.abs(each.image(**options)), each.reference) for each in acquisitions]
     estimates, references = (np.array(x) for x in zip(*pairs, strict=True))
     if convention == "fastmri":
         return volume_score(estimates, references)
     scores = [score(x, y, y.max()) for x, y in zip(estimates, references, strict=True) if y.any()]
     return Scores(*np.mean(scores, axis=0).tolist())
+
+
+def subjects(
+    folder: Path, split: Split, convention: str = "slice"
+) -> Iterator[tuple[dict[str, Any], Callable[..., Scores]]]:
+    """What a split is scored on: a description, and a function like `evaluate` less its slices.
+
+    Magnitudes are pooled by anatomy, without and with phase. Complex data goes file by file.
+    """
+    anatomy, pooled = read_anatomy(folder), defaultdict(list)
+    for path, slices in read_split(folder, split).items():
+        if slices[0].ndim == 2 and convention == "slice":
+            pooled[anatomy.get(path, "all")].extend(slices)
+            continue
+        volume, name = read_whole(path), path.relative_to(folder).as_posix()
+        about = {"anatomy": anatomy.get(path, "all"), "file": name, "coils": volume.data.shape[1]}
+        about |= {"slices": len(volume), "phase": slices[0].ndim == 3 and "measured"}
+        yield about, partial(evaluate_volume, volume, convention=convention)
+    for (name, slices), phase in product(sorted(pooled.items()), (False, True)):
+        about = {"anatomy": name, "file": "all", "coils": 1, "slices": len(slices), "phase": phase}
+        yield about, partial(evaluate, slices, phase=phase)
 
 
 def _scoring_phase(shape: tuple[int, ...]) -> NDArray[np.complex128]:

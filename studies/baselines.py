@@ -14,8 +14,8 @@ from freqcore.layers import Conv, patchify, resize
 from freqcore.network import Family, Network
 from freqcore.training import Budget, is_first_process, resume_path_for, train
 from freqlab.tables import Row
-from hifi.evaluation import evaluate
-from hifi.files.dataset import read_groups, read_split
+from hifi.evaluation import subjects
+from hifi.files.dataset import read_split
 from hifi.network import PRESETS, CompactHiFiMamba
 from hifi.network import Config as MambaConfig
 from hifi.network.parts import DataConsistency, Readout
@@ -95,8 +95,6 @@ def _train_and_score(
     if not is_first_process():
         sys.exit()
     network = Family(kind.name, type(config), kind, ()).load(weights)
-    for (group, slices), phase, acceleration in product(
-        read_groups(data, "test").items(), (False, True), (4, 8)
-    ):
-        scores = evaluate(slices, acceleration, phase=phase, method=network, device="cpu")
-        yield {"anatomy": group, "phase": phase, "acceleration": acceleration} | scores._asdict()
+    for (about, score), acceleration in product(subjects(data, "test"), (4, 8)):
+        scores = score(acceleration, mask="equispaced", method=network, device="cpu")
+        yield about | {"acceleration": acceleration} | scores._asdict()

@@ -1,7 +1,7 @@
 """freqlab evaluate"""
 
 from argparse import Namespace
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import product
@@ -16,11 +16,10 @@ import m3sr
 import m3sr.files.dataset
 import m3sr.metrics
 from freqcore import InputError, Method, NotApplicable
+from freqcore.files.splits import Split
 from freqcore.methods import MethodTable
 from freqlab.tables import Row, as_json, as_text
-from hifi.acquisition import Sampling
-from hifi.evaluation import evaluate, evaluate_volume
-from hifi.files.dataset import read_anatomy, read_split, read_whole
+from hifi.evaluation import subjects
 
 
 def run(arguments: Namespace) -> int:
@@ -43,73 +42,42 @@ def _methods(arguments: Namespace, table: MethodTable) -> list[Method]:
     return [m.pinned(arguments.checkpoint if m.name in networks else None) for m in chosen]
 
 
-def _mri(arguments: Namespace) -> Iterator[Row]:
-    """Magnitudes are pooled by anatomy. Complex data is scored file by file, on its own k-space."""
-    anatomy, files = read_anatomy(arguments.data), []
-    pooled: dict[str, list[Any]] = defaultdict(list)
-    for path, slices in read_split(arguments.data, arguments.split).items():
-        if slices[0].ndim == 3 or arguments.convention == "fastmri":
-            files.append(path)
-        else:
-            pooled[anatomy.get(path, "all")] += slices
-    cases = list(
-        product(arguments.masks, arguments.accelerations, _methods(arguments, hifi.METHODS))
-    )
-    progress = tqdm(total=len(cases) * (2 * len(pooled) + len(files)), unit="row", leave=False)
+def _split(arguments: Namespace) -> Split:
+    """Your own weights may have been trained on this very folder."""
+    return "unseen" if arguments.split == "test" and arguments.checkpoint else arguments.split
 
-    def rows(data: Row, phase: bool | str, score: Any) -> Iterator[Row]:
-        for mask, acceleration, method in cases:
-            if data["coils"] > 1 or not method.needs_coils:
-                case = {"mask": mask, "phase": phase, "acceleration": acceleration}
-                with suppress(NotApplicable):
-                    scores = score(mask, acceleration, method=method, device=arguments.device)
-                    yield data | case | {"method": method.name} | scores._asdict()
-            progress.update()
 
-    for (name, slices), phase in product(sorted(pooled.items()), (False, True)):
-        yield from rows(
-            {"anatomy": name, "file": "all", "coils": 1, "slices": len(slices)},
-            phase,
-            lambda mask, rate, s=slices, p=phase, **o: evaluate(s, rate, mask=mask, phase=p, **o),
-        )
+def _mri(arguments: Namespace) -> list[Row]:
+    methods, rows = _methods(arguments, hifi.METHODS), []
+    files: Counter[bool] = Counter()  # These two go by whether there are several coils.
     alike: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
-    counts: dict[bool, int] = defaultdict(int)
-    for path in files:
-        volume = read_whole(path)
-        name, coils = path.relative_to(arguments.data).as_posix(), volume.data.shape[1]
-        counts[coils > 1] += 1
-        for row in rows(
-            {
-                "anatomy": anatomy.get(path, "all"),
-                "file": name,
-                "coils": coils,
-                "slices": len(volume),
-            },
-            "measured" if np.iscomplexobj(volume.data) else False,
-            lambda *case, v=volume, **o: evaluate_volume(
-                v, Sampling(*case), arguments.convention, **o
-            ),
-        ):
-            alike[coils > 1, row["mask"], row["acceleration"], row["method"]].append(row)
-            yield row
-    progress.close()
+    each_subject = subjects(arguments.data, _split(arguments), arguments.convention)
+    for about, score in tqdm(each_subject, unit="subject", leave=False):
+        several, is_file = about["coils"] > 1, about["file"] != "all"
+        files[several] += is_file
+        for mask, rate, method in product(arguments.masks, arguments.accelerations, methods):
+            if method.needs_coils and not several:
+                continue
+            with suppress(NotApplicable):
+                scores = score(rate, mask=mask, method=method, device=arguments.device)
+                case = {"mask": mask, "acceleration": rate, "method": method.name}
+                rows.append(about | case | scores._asdict())
+                alike[several, *case.values()] += rows[-1:] if is_file else []
     for (several, *_), each in alike.items():
-        if len(each) == counts[several] > 1:  # A mean over only some files would flatter.
+        if len(each) == files[several] > 1:  # A mean over only some files would flatter.
             whole = {"anatomy": "all", "file": "mean", "coils": "several" if several else 1}
-            total = sum(row["slices"] for row in each)
-            yield each[0] | whole | {"slices": total} | _means(each, hifi.metrics.Scores._fields)
+            whole["slices"] = sum(row["slices"] for row in each)
+            rows.append(each[0] | whole | _means(each, hifi.metrics.Scores._fields))
+    return rows
 
 
 def _spectral(arguments: Namespace) -> Iterator[Row]:
-    scenes = m3sr.files.dataset.read_split(arguments.data, arguments.split)
+    scenes = m3sr.files.dataset.read_split(arguments.data, _split(arguments), scoring=True)
     for method in _methods(arguments, m3sr.METHODS) if scenes else ():
-        rows = [
-            {"method": method.name, "scene": name}
-            | m3sr.score(
-                m3sr.reconstruct(rgb, method=method, device=arguments.device), cube
-            )._asdict()
-            for name, (rgb, cube) in tqdm(scenes.items(), unit="scene", leave=False)
-        ]
+        rows = []
+        for name, (rgb, truth) in tqdm(scenes.items(), unit="scene", leave=False):
+            cube = m3sr.reconstruct(rgb, method=method, device=arguments.device)
+            rows.append({"method": method.name, "scene": name} | m3sr.score(cube, truth)._asdict())
         yield from rows
         yield rows[0] | {"scene": "mean"} | _means(rows, m3sr.metrics.Scores._fields)
 
