@@ -7,7 +7,7 @@ from torch.testing import assert_close
 import hifi
 import hifi.network
 import m3sr.network
-from freqcore.scan import threads
+from freqcore import threads
 from freqcore.speed import faster, layers, strips
 from hifi.physics.measurement import measure
 from m3sr.network import fast

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from freqcore.scan import kernels
-from freqcore.scan.simd import LANES
-from freqcore.scan.threads import run_together
+from freqcore.simd import LANES
+from freqcore.threads import run_together
 
 Range = tuple[int, int]
 

@@ -15,7 +15,7 @@ from typing import Any
 from numba import njit
 from numpy.typing import NDArray
 
-from freqcore.scan.simd import (
+from freqcore.simd import (
     LANES,
     broadcast,
     exp2,

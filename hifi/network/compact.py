@@ -40,23 +40,22 @@ class CompactHiFiMamba(MriNetwork):
         distrust = self.log_distrust.exp().view(-1, 1, 1, 1, 1)
         trust = ("consistency" not in silence) / (1 + distrust * _noise(measurement) ** 2)
         image = measurement.first_estimate()  # Complex (b, layers, H, W)
-        change, residual, features = 0 * image, 0 * image, image.real.new_zeros(())
+        change, residual, features = 0 * image, 0 * image, None
         for index, group in enumerate(self.groups):
             if measurement.coils > 1 and index in _REFIT_BEFORE:
                 measurement, image = measurement.refitted(image, folds=config.doubt)
             if config.remove_phase and config.refine_phase and index and index % 2 == 0:
                 measurement, (image, change) = measurement.rephased(image, change)
 
-            features = features + self.embeddings[index](_planes(measurement, image, change))
+            features = self.embeddings[index](_planes(measurement, image, change), onto=features)
             if config.doubt:
-                features = features + self.misfits[index](_misfit(measurement, image, residual))
+                features = self.misfits[index](_misfit(measurement, image, residual), onto=features)
             features = group(features, trace, silence)  # (b, H/P, W/P, C)
 
             front, folded, doubt = image[:, :1], image[:, 1:], None
             correction = torch.view_as_complex(self.readouts[index](features, image))
             if config.doubt:
-                doubt, kept = _doubt(self.doubts[index](features, image), image.shape[1])
-                folded = kept * folded
+                doubt, folded = _doubt(self.doubts[index](features, image), folded)
             image = torch.cat([front + _CORRECTION_GAIN * correction, folded], dim=1)
 
             if "consistency" not in silence:
@@ -93,11 +92,13 @@ def _misfit(measurement: Measurement, image: Tensor, residual: Tensor) -> Tensor
     return torch.stack([left, folded, torch.full_like(left, measurement.coils > 1)], dim=-1)
 
 
-def _doubt(planes: Tensor, layers: int) -> tuple[Tensor, Tensor]:
-    """How far each layer's real and imaginary parts may be off; how much of a fold to keep."""
-    front, folded, kept = planes.split([2, 1, 1], dim=-1)
-    doubt = torch.cat([front, folded.expand_as(front) - 1.5][:layers], dim=1)
-    return _bounded_exp(doubt, 4), kept[..., 0].sigmoid()
+def _doubt(planes: Tensor, folded: Tensor) -> tuple[Tensor, Tensor]:
+    """How far each layer's real and imaginary parts may be off; and what to keep of a fold."""
+    doubt, of_fold, kept = planes.split([2, 1, 1], dim=-1)
+    if folded.numel():
+        doubt = torch.cat([doubt, of_fold.expand_as(doubt) - 1.5], dim=1)
+        folded = kept[..., 0].sigmoid() * folded
+    return _bounded_exp(doubt, 4), folded
 
 
 def _bounded_exp(x: Tensor, bound: float) -> Tensor:

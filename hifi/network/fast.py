@@ -1,12 +1,23 @@
-"""HiFi-Mamba's modules for the speed layer. Each gives what the plain class it extends gives."""
+"""HiFi-Mamba's modules for the speed layer. Together they give what the plain ones give."""
+
+import math
+from dataclasses import replace
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from freqcore import selective_scan
+from freqcore.simd import LANES
 from freqcore.speed.layers import around_norm, convolve, linear, scale_and_shift
 from freqcore.speed.strips import in_strips
-from hifi.network.blocks import CRM, DSFA, DenseCRM, Gate, Guidance, HiFiMambaBlock, MambaUnit
+from freqcore.speed.winograd import ResidualPair
+from hifi.network.blocks import CRM, DSFA, DenseCRM, Guidance, HiFiMambaBlock, MambaUnit
+from hifi.network.compact import CompactHiFiMamba
+from hifi.network.parts import Embedding
+from hifi.physics.fast import FastEncoding
+from hifi.physics.measurement import Measurement
 
 
 class FastMambaUnit(MambaUnit):
@@ -28,11 +39,8 @@ class FastHiFiMambaBlock(HiFiMambaBlock):
     def forward(self, low: Tensor, guide: Tensor | None) -> tuple[Tensor, Tensor]:
         normed, (for_x, for_z) = self.norm(low), self.widen.weight.chunk(2)
         x = convolve(linear(normed, for_x), self.local.weight, self.local.bias, "swish")
-        selection = self.select(x)
-        if self.guidance is not None and guide is not None:
-            parts = selection.split(self.sizes, dim=-1)[1:]
-            for part, term in zip(parts, self.guidance(guide), strict=True):
-                part += term
+        terms = None if self.guidance is None or guide is None else self.guidance(guide)
+        selection = linear(x, self.select.weight, plus=terms)
         step, B, C = self.refine(selection.flatten(1, 2)).split(self.sizes, dim=-1)
         delta, A, D = self.scan(step)
         y = selective_scan(x.flatten(1, 2), delta, A, B, C, D, softplus=True).view(x.shape)
@@ -40,23 +48,30 @@ class FastHiFiMambaBlock(HiFiMambaBlock):
 
 
 class FastGuidance(Guidance):
+    """Both gates at once, with their terms already in place beside Δ's, which get none."""
+
     def fold(self) -> None:
         first, second = (self.project[i].get_parameter("weight") for i in (1, 2))
-        self.halves = (second @ first).chunk(2)
+        self.projection, rank = second @ first, math.ceil(first.shape[1] / 16)
+        b, c = (dict(gate.named_parameters()) for gate in (self.gate_b, self.gate_c))
+        weights, biases = (
+            zip(b[k].chunk(2), c[k].chunk(2), strict=True) for k in ("widen.weight", "widen.bias")
+        )
+        self.halves = [
+            (torch.block_diag(*w), torch.cat(x)) for w, x in zip(weights, biases, strict=True)
+        ]
+        self.narrow = (
+            F.pad(torch.block_diag(b["narrow.weight"], c["narrow.weight"]), (0, 0, rank, 0)),
+            F.pad(torch.cat([b["narrow.bias"], c["narrow.bias"]]), (rank, 0)),
+        )
 
-    def forward(self, guide: Tensor) -> tuple[Tensor, Tensor]:
-        normed = self.project[0](guide)
-        B, C = (linear(normed, half) for half in self.halves)
-        return self.gate_b(B), self.gate_c(C)
+    def forward(self, guide: Tensor) -> Tensor:  # type: ignore[override]
+        def terms(guide: Tensor) -> Tensor:
+            x = linear(self.project[0](guide), self.projection)
+            gated = linear(x, *self.halves[0], then="gelu").mul_(linear(x, *self.halves[1]))
+            return linear(gated, *self.narrow)
 
-
-class FastGate(Gate):
-    def forward(self, x: Tensor) -> Tensor:
-        def gate(x: Tensor) -> Tensor:
-            return self.narrow(linear(x, *first, then="gelu").mul_(linear(x, *second)))
-
-        first, second = zip(self.widen.weight.chunk(2), self.widen.bias.chunk(2), strict=True)
-        return in_strips(gate, x, channels=self.widen.out_features)
+        return in_strips(terms, guide, channels=self.narrow[0].shape[1])
 
 
 class FastCRM(CRM):
@@ -81,10 +96,36 @@ class FastCRM(CRM):
 
 
 class FastDenseCRM(DenseCRM):
+    def fold(self) -> None:
+        weights = list(self.parameters())
+        fits = weights[0].is_cpu and weights[0].shape[1] % LANES == 0
+        self.kernel = ResidualPair(*weights) if fits else None
+
     def forward(self, input: Tensor) -> Tensor:
-        widen, narrow = (tuple(self[i].parameters()) for i in (0, 2))
-        x = input.contiguous()
-        return linear(convolve(x, widen[0], widen[1], "relu"), narrow[0], narrow[1], plus=x)
+        return super().forward(input) if self.kernel is None else self.kernel(input)
 
 
-FAST = (FastMambaUnit, FastHiFiMambaBlock, FastGuidance, FastGate, FastCRM, FastDenseCRM)
+class FastEmbedding(Embedding):
+    """A row of a patch is already contiguous, so a strided convolution needs no copy."""
+
+    def forward(self, planes: Tensor, onto: Tensor | None = None) -> Tensor:
+        (_, height, width, _), p = planes.shape, self.patch
+        if height % p or width % p or not isinstance(self.norm, nn.Identity):
+            return super().forward(planes, onto)
+        weight = rearrange(self.project.weight, "out (p qc) -> out qc p 1", p=p)
+        rows = rearrange(planes, "b h (w q) c -> b h w (q c)", q=p)
+        return convolve(rows, weight, self.project.bias, plus=onto, stride=(p, 1))
+
+
+class FastCompactHiFiMamba(CompactHiFiMamba):
+    def starting_from(self, measurement: Measurement) -> Measurement:
+        measurement = super().starting_from(measurement)
+        if measurement.coils == 1 or not measurement.zero_filled.is_cpu:
+            return measurement
+        return replace(measurement, encoding=FastEncoding(**vars(measurement.encoding)))
+
+
+FAST = (
+    FastMambaUnit, FastHiFiMambaBlock, FastGuidance, FastCRM, FastDenseCRM, FastEmbedding,
+    FastCompactHiFiMamba,
+)  # fmt: skip

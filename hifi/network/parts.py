@@ -35,7 +35,7 @@ class MriNetwork(Network[Config]):
 
 
 class Embedding(nn.Module):
-    """Equation 1: real planes, (b, H, W, planes), to one token for each patch."""
+    """Equation 1: planes, (b, H, W, planes), to a token for each patch, `onto` any features."""
 
     def __init__(self, config: Config, planes: int, norm: bool = False) -> None:
         super().__init__()
@@ -43,8 +43,9 @@ class Embedding(nn.Module):
         self.project = nn.Linear(planes * config.patch**2, config.width)
         self.norm = nn.LayerNorm(config.width) if norm else nn.Identity()
 
-    def forward(self, planes: Tensor) -> Tensor:
-        return self.norm(self.project(patchify(planes, self.patch)))
+    def forward(self, planes: Tensor, onto: Tensor | None = None) -> Tensor:
+        tokens = self.norm(self.project(patchify(planes, self.patch)))
+        return tokens if onto is None else onto + tokens
 
 
 class Group(nn.ModuleList):

@@ -33,9 +33,8 @@ class HiFiMamba(MriNetwork):
             features = group(features, trace, silence)
             image = torch.view_as_complex(self.readouts[index](features, image))
             image = image + trust * self.consistency(measurement, image)[0]
-            features = features + self.embeddings[index + 1](
-                F.silu(torch.view_as_real(image[:, 0]))
-            )
+            planes = F.silu(torch.view_as_real(image[:, 0]))
+            features = self.embeddings[index + 1](planes, onto=features)
             if trace is not None:
                 record(trace, f"group{index + 1}", {"estimate": measurement.image(image, trust)})
         image = torch.view_as_complex(self.readouts[-1](self.norm(features), image))

@@ -18,7 +18,7 @@ def root_sum_of_squares(coil_images: Tensor) -> Tensor:
 
 def normalised(maps: Tensor) -> Tensor:
     """Scaled so that the root sum of squares is 1, wherever it is not 0."""
-    return maps * (power(maps).sum(-3, keepdim=True) + 1e-30).rsqrt()
+    return maps * (power(maps).sum(-3, keepdim=True) + 1e-30).rsqrt().to(maps.dtype)
 
 
 def mixed(matrix: Tensor, coil_images: Tensor) -> Tensor:

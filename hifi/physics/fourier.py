@@ -1,5 +1,6 @@
 """The centred orthonormal FFT F, and the sampling operators built on it."""
 
+import math
 from typing import Any, TypeVar
 
 import torch
@@ -30,8 +31,10 @@ def acquired_part(image: Tensor, mask: Tensor) -> Tensor:
     is a circular convolution, so the image needs no shifts, and columns need only a 1-D FFT.
     """
     axes = (-1,) if mask.shape[-2] == 1 else _IMAGE_AXES
-    spectrum = torch.fft.fftn(image, dim=axes) * torch.fft.ifftshift(mask, axes)
-    return torch.fft.ifftn(spectrum, dim=axes)
+    weights = torch.fft.ifftshift(mask, axes).to(image.dtype.to_complex())
+    weights = weights / math.prod(image.shape[axis] for axis in axes)  # Spares the FFT a pass.
+    spectrum = torch.fft.fftn(image, dim=axes).mul_(weights)
+    return torch.fft.ifftn(spectrum, dim=axes, norm="forward")
 
 
 def crop_centre(x: Array, size: tuple[int, int]) -> Array:

@@ -1,6 +1,6 @@
 """A 16-lane float32 vector type for Numba.
 
-The scan's inner loops are too short for the auto-vectoriser, so the kernels use vectors
+The inner loops are too short for the auto-vectoriser, so the kernels use vectors
 explicitly. LLVM lowers them to whatever the CPU has: one AVX-512 register, two AVX2, four NEON.
 Nothing here checks bounds.
 """
@@ -175,6 +175,28 @@ def exp2(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def splat(typing: Any, number: Any) -> Any:
+    """A number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _repeat(builder, context.cast(builder, values[0], number, types.float32))
+
+    return _vector(number), emit
+
+
+@intrinsic
+def swapped(typing: Any, vector: Any) -> Any:
+    """Each even lane changes places with the next: a complex number's two parts."""
+    order = ir.Constant(_INTS, [lane ^ 1 for lane in range(LANES)])
+    return _vector(vector), lambda context, builder, _, x: builder.shuffle_vector(x[0], x[0], order)
+
+
+@intrinsic
+def relu(typing: Any, vector: Any) -> Any:
+    return _vector(vector), lambda context, builder, _, x: _limited(builder, x[0], "<", 0.0)
+
+
+@intrinsic
 def in_octaves(typing: Any, vector: Any) -> Any:
     """x / log 2, whose `exp2` is e^x."""
 
@@ -212,4 +234,5 @@ def _define_operator(python_operator: Callable[..., Any], instruction: str) -> N
 
 _define_operator(operator.add, "fadd")
 _define_operator(operator.iadd, "fadd")
+_define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")

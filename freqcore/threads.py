@@ -7,7 +7,8 @@ import ctypes
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 
 import torch
 
@@ -35,6 +36,13 @@ def run_together(jobs: Sequence[Callable[[], None]]) -> None:
     work()
     if errors:
         raise errors[0]
+
+
+def run_in_ranges(work: Callable[[int, int], None], count: int) -> None:
+    """work(first, last), for each thread's share of `count` things."""
+    threads = torch.get_num_threads()
+    edges = [count * index // threads for index in range(threads + 1)]
+    run_together([partial(work, *share) for share in pairwise(edges)])
 
 
 @cache
