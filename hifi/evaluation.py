@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from freqcore.files.splits import Split
 from hifi.acquisition import Sampling, acquire, combine_coils
-from hifi.files.dataset import read_split, read_whole
+from hifi.files.dataset import read_slices, read_whole, split_paths
 from hifi.files.manifest import read_anatomy
 from hifi.metrics import Scores, score, volume_score
 from hifi.physics.masks import make_mask
@@ -63,15 +63,22 @@ def subjects(
 
     Magnitudes are pooled by anatomy, without and with phase. Complex data goes file by file.
     """
-    anatomy, pooled = read_anatomy(folder), defaultdict(list)
-    for path, slices in read_split(folder, split).items():
-        if slices[0].ndim == 2 and convention == "slice":
-            pooled[anatomy.get(path, "all")].extend(slices)
-            continue
+    anatomy, magnitudes, pooled = read_anatomy(folder), [], defaultdict(list)
+    for path in split_paths(folder, split):
         volume, name = read_whole(path), path.relative_to(folder).as_posix()
-        about = {"anatomy": anatomy.get(path, "all"), "file": name, "coils": volume.data.shape[1]}
-        about |= {"slices": len(volume), "phase": slices[0].ndim == 3 and "measured"}
-        yield about, partial(evaluate_volume, volume, convention=convention)
+        measured = np.iscomplexobj(volume.data)
+        if not measured and convention == "slice":
+            magnitudes.append(path)
+        elif volume.data.any():
+            about = {
+                "anatomy": anatomy.get(path, "all"),
+                "file": name,
+                "coils": volume.data.shape[1],
+            }
+            about |= {"slices": len(volume), "phase": measured and "measured"}
+            yield about, partial(evaluate_volume, volume, convention=convention)
+    for path, slices in read_slices(magnitudes).items():
+        pooled[anatomy.get(path, "all")].extend(slices)
     for (name, slices), phase in product(sorted(pooled.items()), (False, True)):
         about = {"anatomy": name, "file": "all", "coils": 1, "slices": len(slices), "phase": phase}
         yield about, partial(evaluate, slices, phase=phase)

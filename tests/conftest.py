@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this when it is first imported.
+
 from freqcore.bundled import bundled
 from hifi.files import read_volume
 from hifi.physics.simulation import unit_range
 from m3sr.files import read_photo, read_scene
 
 ASSETS = bundled("assets")
-
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this when it is first imported.
 
 
 @pytest.fixture(autouse=True)

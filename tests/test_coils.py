@@ -93,8 +93,10 @@ def test_given_maps_are_used_and_define_the_phase(method, image):
 
 
 @pytest.mark.parametrize("method", SOLVERS)
-def test_separate_reference_lines_stand_in_for_a_centre(method, image):
-    kspace, mask = hifi.to_kspace(image * maps_of(8)), np.arange(128) % 2 == 0
+@pytest.mark.parametrize("first_row", [0, 16], ids=["whole echo", "asymmetric echo"])
+def test_separate_reference_lines_stand_in_for_a_centre(method, first_row, image):
+    kspace = hifi.to_kspace(image * maps_of(8))
+    mask = np.outer(np.arange(128) >= first_row, np.arange(128) % 2 == 0)
     calibration = 3 * kspace * (abs(np.arange(128) - 64) <= 12)
     assert psnr(kspace, mask, method=method, calibration=calibration) > 30
 

@@ -12,10 +12,11 @@ from PIL import Image
 import hifi
 import m3sr
 from freqcore import InputError
-from freqcore.checkpoint import shipped
+from freqcore.bundled import shipped
 from freqcore.files.splits import select_split
 from freqcore.files.spool import spooled
 from freqlab.cli import main
+from hifi.evaluation import subjects
 from hifi.files import dataset as mri
 from hifi.physics.simulation import unit_range
 from m3sr.files import dataset as spectral
@@ -57,7 +58,7 @@ def test_mr_layouts(tmp_path, slices, write, folders):
         write(tmp_path / folder / "subject", content)
     for split, first in (("train", slices[0]), ("val", slices[2])):
         (found,) = mri.read_split(tmp_path, split).values()
-        np.testing.assert_allclose(found[0], unit_range(first), atol=1e-4)
+        np.testing.assert_allclose(abs(found[0]).squeeze(), unit_range(first), atol=1e-4)
     with pytest.raises(InputError, match="test split"):
         mri.read_split(tmp_path, "test")
 
@@ -211,7 +212,7 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, slices, text, encoding):
     for name in "ab":
         np.save(tmp_path / "test" / name, slices)
     (tmp_path / "Manifest.CSV").write_bytes(text.encode(encoding))
-    assert {name: len(x) for name, x in mri.read_groups(tmp_path, "test").items()} == {"tête": 6}
+    assert {(x["anatomy"], x["slices"]) for x, _ in subjects(tmp_path, "test")} == {("tête", 6)}
 
 
 @pytest.mark.parametrize(
@@ -221,4 +222,4 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, slices, text, encoding):
 def test_a_manifest_that_cannot_be_right(mri_data, rows, cause):
     (mri_data / "manifest.csv").write_text(f"file,anatomy\n{rows}")
     with pytest.raises(InputError, match=cause):
-        mri.read_groups(mri_data, "test")
+        list(subjects(mri_data, "test"))

@@ -38,7 +38,7 @@ def cg_sense(measurement: Measurement) -> Tensor:
 def grappa(measurement: Measurement) -> Tensor:
     mask, reference = measurement.encoding.mask[0], measurement.calibration
     kspace = fft2c(measurement.zero_filled[0]) * mask
-    full = filled(kspace, mask, kspace if reference is None else reference[0], ~mask[0])
+    full = filled(kspace, mask, kspace if reference is None else reference[0], ~mask.any(0))
     coil_images = ifft2c(full)[None]
     return measurement.merged(coil_images, measurement.encoding.combine(coil_images))
 

@@ -31,12 +31,19 @@ def volumes_under(folder: Path) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def split_paths(folder: Path, split: Split) -> list[Path]:
+    return select_split(folder, volumes_under(folder), split)
+
+
 def read_split(folder: Path, split: Split) -> dict[Path, list[NDArray[Any]]]:
-    """The slices of each volume in a split, less blank ones, each with a peak of 1.
+    return read_slices(split_paths(folder, split))
+
+
+def read_slices(paths: list[Path]) -> dict[Path, list[NDArray[Any]]]:
+    """The slices of each volume, less blank ones, each with a peak of 1.
 
     Magnitudes are (H, W), rescaled to [0, 1]. Complex data stays coil images, (coils, H, W).
     """
-    paths = select_split(folder, volumes_under(folder), split)
     held = spooled((path, image) for path in paths for image in _slices(path))
     return {
         path: [x.view(np.complex64) if x.ndim == 3 else x for x in slices]

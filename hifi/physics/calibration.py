@@ -55,13 +55,12 @@ def fitted_maps(coil_images: Tensor, image: Tensor) -> Tensor:
     As in JSENSE, this uses every acquired line, so it can be far finer than the centre alone.
     Each map is a sum of cosines, found by least squares with a penalty on bending.
     """
-    with torch.autocast(image.device.type, enabled=False):
-        (down, across), frequency = _cosines(image)
-        pairs = [einsum(x, x, "i n, j n -> i j n").flatten(0, 1) for x in (down, across)]
-        gram = rearrange(
-            pairs[0] @ power(image) @ pairs[1].T, "b (i j) (k l) -> b (i k) (j l)",
-            i=len(down), k=len(across),
-        ).double()  # fmt: skip
+    (down, across), frequency = _cosines(image)
+    pairs = [einsum(x, x, "i n, j n -> i j n").flatten(0, 1) for x in (down, across)]
+    gram = rearrange(
+        pairs[0] @ power(image) @ pairs[1].T, "b (i j) (k l) -> b (i k) (j l)",
+        i=len(down), k=len(across),
+    ).double()  # fmt: skip
     gram += torch.diag(_STIFFNESS * image[0].numel() * (1 + frequency.flatten() ** 2) ** 2)
     moments = _transform(coil_images * image[:, None].conj(), down, across)
     columns = rearrange(torch.view_as_real(moments), "b c i k part -> b (i k) (c part)")
@@ -104,8 +103,7 @@ def _transform(x: Tensor, down: Tensor, across: Tensor) -> Tensor:
     """down @ x @ across.T, for a complex x and real matrices."""
     both = torch.kron(across.T.contiguous(), torch.eye(2, device=x.device))
     planes = torch.view_as_real(x).flatten(-2)
-    with torch.autocast(x.device.type, enabled=False):
-        planes = down @ planes @ both if len(down) < down.shape[1] else down @ (planes @ both)
+    planes = down @ planes @ both if len(down) < down.shape[1] else down @ (planes @ both)
     return torch.view_as_complex(planes.unflatten(-1, (-1, 2)))
 
 

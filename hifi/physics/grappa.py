@@ -26,13 +26,14 @@ def filled(
     """Fill the `wanted` columns, (W,), of (coils, H, W) k-space from the acquired one to each side.
 
     The weights are fitted in the centre of `reference`. Gaps of each size get their own, so the
-    mask, (1, W), may be uneven.
+    mask, (H or 1, W), may be uneven, and may lack the rows that an asymmetric echo lacks.
     """
-    if len(kspace) == 1 or len(mask) > 1:
+    rows, lines = mask.any(1, keepdim=True), mask.any(0)
+    if len(kspace) == 1 or not torch.equal(mask, rows & lines):
         raise NotApplicable("GRAPPA needs several coils, and a mask of whole columns or rows.")
     centre, kspace = reference[..., reference_columns(reference)], kspace.clone()
-    acquired, missing = mask[0].nonzero()[:, 0], defaultdict(list)
-    for column in (wanted & ~mask[0]).nonzero()[:, 0].tolist():
+    acquired, missing = lines.nonzero()[:, 0], defaultdict(list)
+    for column in (wanted & ~lines).nonzero()[:, 0].tolist():
         offsets = (acquired - column).tolist()
         nearest = [x for x in offsets if x < 0][-1:] + [x for x in offsets if x > 0][:1]
         if max(0, *nearest) - min(0, *nearest) < centre.shape[-1]:
@@ -52,7 +53,7 @@ def filled(
         weights = torch.linalg.solve(gram, sources.mH @ targets).to(kspace.dtype)
         guesses = _neighbours(kspace, columns, kernel) @ weights
         kspace[..., columns] = rearrange(guesses, "(h w) c -> c h w", w=len(columns))
-    return kspace
+    return kspace * rows
 
 
 def _neighbours(kspace: Tensor, columns: list[int], kernel: tuple[int, ...]) -> Tensor:

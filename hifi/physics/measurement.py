@@ -71,11 +71,11 @@ class Measurement:
         if self.calibration is None or self.given_maps is not None:
             return self
         mask = self.encoding.mask.clone()
-        mask[..., grappa.reference_columns(self.calibration[0])] = True
+        mask[..., grappa.reference_columns(self.calibration[0])] = mask.any(2, keepdim=True)
         cases = zip(fft2c(self.zero_filled), self.encoding.mask, self.calibration, strict=True)
         try:
             kspace = torch.stack(
-                [grappa.filled(*case, mask[0, 0], _CENTRE_RIDGE) for case in cases]
+                [grappa.filled(*case, mask[0].any(0), _CENTRE_RIDGE) for case in cases]
             )
         except NotApplicable:  # Then the lines' own coarse maps have to do.
             return replace(self, given_maps=self.encoding.maps[:, 0])
@@ -92,10 +92,11 @@ class Measurement:
     def refitted(self, estimate: Tensor, folds: bool = False) -> tuple[Self, Tensor]:
         """Fit the maps to the estimate so far. With `folds`, look for a second layer too."""
         coil_images, (first, *second) = self.coil_images(estimate), self.encoding.maps.unbind(1)
-        if self.given_maps is None:
-            first = calibrate.fitted_maps(coil_images, estimate[:, 0])
         guess = second[0] if second else None
-        second = [calibrate.fold_maps(coil_images, first, guess)] if folds else []
+        with torch.autocast("cuda" if estimate.is_cuda else "cpu", enabled=False):
+            if self.given_maps is None:
+                first = calibrate.fitted_maps(coil_images, estimate[:, 0])
+            second = [calibrate.fold_maps(coil_images, first, guess)] if folds else []
         refitted = self.with_maps(torch.stack([first, *second], dim=1))
         return refitted, refitted.encoding.combine(coil_images)
 

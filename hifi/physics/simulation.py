@@ -13,8 +13,8 @@ Image = NDArray[np.float32]
 
 
 def to_kspace(image: ArrayLike) -> NDArray[np.complex64]:
-    """The full, centred, orthonormal k-space of a real or complex (H, W) image."""
-    return fft2c(torch.from_numpy(np.array(image, np.complex64, order="C"))).numpy()
+    """The full, centred, orthonormal k-space of a real or complex image, (..., H, W)."""
+    return fft2c(torch.from_numpy(np.asarray(image).astype(np.complex64, order="C"))).numpy()
 
 
 def unit_range(image: NDArray[Any]) -> Image:
