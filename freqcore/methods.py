@@ -31,10 +31,15 @@ class Method:
     needs_coils: bool = False  # With one coil it has nothing to work with.
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
-        function = resolve_name(self.function) if isinstance(self.function, str) else self.function
-        named = signature(function).parameters
         options["weights"] = self.weights
-        return function(*inputs, **{key: x for key, x in options.items() if key in named})
+        return self._resolved(*inputs, **{key: x for key, x in options.items() if self.takes(key)})
+
+    def takes(self, keyword: str) -> bool:
+        return keyword in signature(self._resolved).parameters
+
+    @property
+    def _resolved(self) -> Callable[..., Any]:
+        return resolve_name(self.function) if isinstance(self.function, str) else self.function
 
     def expect(self, result: Any, shape: tuple[int, ...]) -> Any:
         if (found := getattr(result, "shape", None)) != shape:

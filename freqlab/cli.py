@@ -131,8 +131,43 @@ def _mri(parser: ArgumentParser) -> None:
     )
 
 
+def _camera(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--camera",
+        help="a CSV or rawtoaces JSON file of sensitivities, or a name such as nikon-d5100. "
+        "A true cube is photographed with it",
+    )
+    parser.add_argument(
+        "--light", help="a name such as D65, A, FL2 or LED-B3; kelvins; or a CSV or JSON file"
+    )
+
+
 def _spectral(parser: ArgumentParser) -> None:
     _files(parser, ".npy, .hdr for ENVI, .mat, .tif", m3sr.METHODS)
+    _camera(parser)
+    parser.add_argument("--linear", action="store_true", help="the picture has no tone curve")
+    parser.add_argument(
+        "--patch",
+        type=numbers,
+        metavar="X,Y,W,H",
+        help="something white or grey, which sets the light's colour and the exposure",
+    )
+    parser.add_argument(
+        "--patch-reflectance", type=float, default=0.9, metavar="R", help="default: 0.9"
+    )
+    parser.add_argument(
+        "--chart",
+        type=numbers,
+        metavar="X,Y,...",
+        help="the four corners of a ColorChecker, to fit the camera to",
+    )
+    parser.add_argument("--radiance", action="store_true", help="write reflectance × the light")
+    parser.add_argument(
+        "--interval",
+        type=float,
+        metavar="LEVEL",
+        help="also write error bars, as NAME-low and NAME-high; 0.9 is usual",
+    )
     parser.add_argument(
         "--wavelengths",
         type=numbers,
@@ -195,10 +230,12 @@ def _evaluate(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--convention",
-        choices=("slice", "fastmri"),
+        choices=("slice", "fastmri", "ntire"),
         default="slice",
-        help="mri: score each slice against its own peak (default), or each volume as fastMRI does",
+        help="mri: score each slice against its own peak (default), or each volume as fastMRI "
+        "does. spectral: ntire leaves out a border, and puts no floor under MRAE",
     )
+    _camera(parser)
     parser.add_argument("--methods", nargs="+", metavar="METHOD", help="default: all")
     parser.add_argument(
         "--masks",

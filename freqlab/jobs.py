@@ -5,9 +5,10 @@ Arguments and results are plain values, so that a job can run in a forked GPU wo
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,18 @@ import numpy as np
 import hifi.files
 import m3sr.files
 from freqcore import InputError, Method
+from freqcore.checkpoint import current
 from freqcore.files.record import Record
 from freqlab import __version__
 from hifi.acquisition import Sampling, acquire
 from hifi.files import VolumeOptions
-from m3sr.files import CubeOptions
+from m3sr.adaptation import Floats
+from m3sr.files import Capture, CubeOptions
+from m3sr.files.write import bounds_beside
+from m3sr.metrics import all_scores
+from m3sr.physics.camera import SRGB
+from m3sr.scene import Scene
+from m3sr.uncertainty import CAVEAT, WEIGHTS, bounds_by_rows, check_level
 
 Report = dict[str, Any]  # "outputs", "settings", "notes", "scores" (a list of rows) and "seconds".
 
@@ -28,6 +36,7 @@ PARTS: dict[str, Callable[[Any], Any]] = {
     "complex": np.asarray,
     "phase": np.angle,
 }
+_CUBES = ("estimate", "lower bound", "upper bound")
 
 
 @dataclass(frozen=True)
@@ -80,25 +89,61 @@ class SpectralJob:
     checkpoint: Path | None = None
     device: str | None = None
     max_pixels: float = math.inf
+    capture: Capture = field(default_factory=Capture)
+    radiance: bool = False  # Under the capture's light, in place of reflectance.
+    interval: float | None = None  # The level of the error bars to write too.
+
+    def __post_init__(self) -> None:
+        if self.interval is not None:
+            check_level(self.interval)
 
     def __call__(self, source: Path, output: Path) -> Report:
         started = time.perf_counter()
         method = m3sr.METHODS.choose(self.method, self.checkpoint)
-        scene = m3sr.files.read_scene(source, self.reading)
+        scene = m3sr.files.read_scene(source, self.reading, self.capture)
         if math.prod(scene.rgb.shape[:2]) > self.max_pixels:
             raise InputError(
                 f"This server exports up to {self.max_pixels / 1e6:g} megapixels. "
                 "For a larger photo, run `freqlab spectral` on your own machine."
             )
-        cube = m3sr.reconstruct(scene.rgb, method=method, device=self.device)
-        scores = [] if scene.cube is None else [m3sr.score(cube, scene.cube)._asdict()]
-        settings = provenance(method)
+        cube = m3sr.reconstruct(scene.rgb, camera=scene.camera, method=method, device=self.device)
+        scores = [] if scene.cube is None else [all_scores(cube, scene.cube)]
+        settings = provenance(method) | self.capture.described()
         settings |= {
             name: value for name, value in asdict(self.reading).items() if value is not None
         }
-        return _report(
-            m3sr.files.write_cube(output, cube, settings), settings, scene.notes, scores, started
-        )
+        settings |= {"quantity": "radiance" if self.radiance else "reflectance"}
+        notes, light = list(scene.notes), (scene.camera or SRGB).light
+        if self.radiance:
+            notes += ["The radiance is relative: the light's strongest band is taken as 1."]
+            settings["light_power"] = (light / light.max()).round(5).tolist()
+        if self.interval:
+            notes += [CAVEAT]
+            settings |= {"interval": self.interval, "interval_sha256": current(WEIGHTS).sha256}
+
+        written: list[Path] = []
+        paths = [output, *bounds_beside(output)]
+        for path, part, values in zip(paths, _CUBES, self._cubes(scene, cube), strict=False):
+            if self.radiance:
+                values *= m3sr.radiance(np.ones_like(light), light)
+            record = settings | ({"holds": part} if self.interval else {})
+            written += m3sr.files.write_cube(path, values, record)
+        return _report(written, settings, notes, scores, started)
+
+    def _cubes(self, scene: Scene, cube: Floats) -> Iterator[Floats]:
+        """The estimate, then its bounds in the same memory. Each may take gigabytes."""
+        if not self.interval:
+            yield cube
+            return
+        with TemporaryFile() as lows, TemporaryFile() as highs:
+            for _, low, high in bounds_by_rows(scene.rgb, cube, self.interval, scene.camera):
+                lows.write(low.data)
+                highs.write(high.data)
+            yield (cube := np.ascontiguousarray(cube))
+            for file in (lows, highs):
+                file.seek(0)
+                file.readinto(cube.data)
+                yield cube
 
 
 def provenance(method: Method) -> Record:

@@ -11,6 +11,7 @@ from freqcore.atomic import atomic_path
 Row = dict[str, Any]
 
 _FORMATS = {"psnr": ".2f", "ssim": ".4f", "nmse": ".4f", "rmse": ".4f", "angle": ".2f"}
+_FORMATS |= {"mrae": ".4f", "coverage": ".3f", "interval_score": ".4f"}
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:

@@ -1,6 +1,11 @@
+from .analysis import angle_to as angle_to
+from .analysis import band_ratio as band_ratio
+from .analysis import false_colour as false_colour
+from .analysis import radiance as radiance
 from .methods import METHODS as METHODS
 from .methods import InputError as InputError
 from .methods import Method as Method
+from .metrics import mrae as mrae
 from .metrics import psnr as psnr
 from .metrics import rmse as rmse
 from .metrics import score as score
@@ -9,5 +14,11 @@ from .metrics import ssim as ssim
 from .physics.camera import Camera as Camera
 from .physics.camera import render as render
 from .physics.colorimetry import WAVELENGTHS as WAVELENGTHS
+from .physics.illuminants import illuminant as illuminant
+from .physics.illuminants import of_temperature as of_temperature
+from .physics.photography import photograph as photograph
+from .physics.sensors import sensitivity as sensitivity
 from .reconstruction import load as load
 from .reconstruction import reconstruct as reconstruct
+from .uncertainty import interval as interval
+from .uncertainty import metamers as metamers

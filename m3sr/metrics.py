@@ -12,7 +12,13 @@ from scipy.ndimage import minimum_filter
 from skimage.color import deltaE_ciede2000, rgb2lab
 from skimage.metrics import structural_similarity
 
+from freqcore import InputError
+
 Cube = NDArray[np.floating]
+
+_MRAE_FLOOR = 0.01
+_NTIRE_BORDER = 128
+_LEEWAY = 0.002  # Of an interval: about what 8 bits round away.
 
 
 class Scores(NamedTuple):
@@ -29,6 +35,13 @@ def rmse(estimate: Cube, truth: Cube) -> float:
 def psnr(estimate: Cube, truth: Cube) -> float:
     error = rmse(estimate, truth)
     return -20 * math.log10(error) if error else math.inf
+
+
+def mrae(estimate: Cube, truth: Cube, floor: float = _MRAE_FLOOR) -> float:
+    """The mean of |estimate − truth| / truth, where a truth below `floor` divides as `floor`."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        relative = np.abs(estimate - truth) / np.maximum(truth, floor)
+    return float(np.mean(relative, dtype=np.float64, where=~np.isnan(truth)))
 
 
 def angle_map(estimate: Cube, truth: Cube) -> NDArray[np.float64]:
@@ -68,3 +81,26 @@ def score(estimate: Cube, truth: Cube) -> Scores:
     """All four, with the estimate clipped to [0, 1]."""
     pair = (estimate.clip(0, 1), truth)
     return Scores(rmse(*pair), psnr(*pair), spectral_angle(*pair), ssim(*pair))
+
+
+def all_scores(estimate: Cube, truth: Cube, ntire: bool = False) -> dict[str, float]:
+    """`score` and MRAE, by name.
+
+    By NTIRE's convention, as MST++ applies it, a border of 128 pixels is left out, MRAE has no
+    floor, and only PSNR clips.
+    """
+    if not ntire:
+        return score(estimate, truth)._asdict() | {"mrae": mrae(estimate.clip(0, 1), truth)}
+    if min(truth.shape[:2]) <= 2 * _NTIRE_BORDER:
+        raise InputError("NTIRE's convention needs scenes of more than 256 pixels a side.")
+    inner = 2 * (slice(_NTIRE_BORDER, -_NTIRE_BORDER),)
+    pair = (estimate[inner], truth[inner])
+    scores = score(pair[0], pair[1].clip(0, 1))._asdict()
+    return scores | {"rmse": rmse(*pair), "mrae": mrae(*pair, floor=0)}
+
+
+def interval_scores(low: Cube, high: Cube, truth: Cube, level: float = 0.9) -> tuple[float, float]:
+    """The share of true values inside, and Winkler's score: the width plus a fine for misses."""
+    known, outside = ~np.isnan(truth), np.maximum(low - truth, truth - high).clip(0)
+    winkler = high - low + 2 / (1 - level) * outside
+    return float(np.mean(outside <= _LEEWAY, where=known)), float(winkler.mean(where=known))

@@ -15,9 +15,11 @@ from freqcore.checkpoint import Checkpoint
 from freqcore.device import explaining_out_of_memory, pick_device
 from freqcore.layers import channels_first, channels_last
 from freqcore.network import Trainable
-from m3sr.inputs import unit_rgb
+from m3sr.adaptation import through
+from m3sr.inputs import checked_photo
 from m3sr.methods import METHODS
 from m3sr.network import FAMILY
+from m3sr.physics.camera import Camera
 from m3sr.physics.colorimetry import BANDS
 
 Floats = NDArray[np.float32]
@@ -26,6 +28,7 @@ Floats = NDArray[np.float32]
 def reconstruct(
     rgb: ArrayLike,
     *,
+    camera: Camera | None = None,
     method: str | Callable[..., Any] | None = None,
     checkpoint: str | Path | None = None,
     device: str | torch.device | None = None,
@@ -34,21 +37,29 @@ def reconstruct(
 
     Args:
         rgb: sRGB (H, W, 3): uint8, uint16, or float in [0, 1].
+        camera: What took the photo, and in which light. `rgb` is then its linear response, with
+            no white balance, and the spectra render back to it through this camera.
         method: A name in `METHODS`, by default the first; or a `Method`, a module from `load`, or
-            a function of the photo as floats.
+            a function of the photo as floats. One that takes no `camera` is always given sRGB.
         checkpoint: Weights to use in place of the method's own.
         device: Where to run. The default is a GPU if there is one.
 
     Returns:
         float32 (H, W, 31), from 400 to 700 nm in steps of 10. A network's is never negative.
     """
-    photo, device = unit_rgb(rgb), pick_device(device, method)
+    photo, device = checked_photo(rgb, camera), pick_device(device, method)
     if isinstance(method, nn.Module):
         method = partial(_by, method.network if isinstance(method, Trainable) else method)
     chosen = METHODS.choose(method, checkpoint)
-    with explaining_out_of_memory():
-        cube = chosen(photo, device=device)
-    return np.asarray(chosen.expect(cube, (*photo.shape[:2], BANDS)), np.float32)
+
+    def estimate(photo: Floats) -> Floats:
+        with explaining_out_of_memory():
+            cube = chosen(photo, camera=camera, device=device)
+        return np.asarray(chosen.expect(cube, (*photo.shape[:2], BANDS)), np.float32)
+
+    if camera is None or chosen.takes("camera"):
+        return estimate(photo)
+    return through(camera, estimate, photo)
 
 
 class Reconstructor(Trainable):

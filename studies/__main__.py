@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from freqlab.tables import as_text
-from studies import baselines, mri, scanner, spectra
+from studies import baselines, cameras, mri, scanner, spectra
 
 _STUDIES = (
     mri.masks,
@@ -16,6 +16,8 @@ _STUDIES = (
     baselines.convolutional,
     spectra.photos,
     spectra.materials,
+    cameras.cameras,
+    cameras.intervals,
 )
 
 parser = ArgumentParser(prog="python -m studies", description=__doc__)
@@ -26,6 +28,8 @@ for study in _STUDIES:
     for name, kind in study.__annotations__.items():
         if name == "checkpoint":
             command.add_argument("--checkpoint", type=Path, help="default: the shipped weights")
+        elif name == "split":
+            command.add_argument("--split", choices=("val", "test"), default="test")
         elif name != "return":
             command.add_argument(name, type=kind)
 arguments = vars(parser.parse_args())

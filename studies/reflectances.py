@@ -39,5 +39,5 @@ def for_training() -> NDArray[np.floating]:
 
 
 if __name__ == "__main__":
-    path = Path(m3sr.__file__).with_name("training") / "materials.csv"
+    path = Path(m3sr.__file__).with_name("physics") / "materials.csv"
     np.savetxt(path, for_training(), "%.3f", ",", header=_CREDIT)

@@ -115,7 +115,7 @@ def test_spectra_render_back_to_the_photo(method, photo):
     assert colour_difference(m3sr.render(cube), photo / 255).mean() < 0.1
 
 
-@pytest.mark.parametrize("method", m3sr.METHODS)
+@pytest.mark.parametrize("method", [name for name, each in m3sr.METHODS.items() if each.weights])
 def test_extreme_colours_give_sensible_spectra(method):
     for rgb in product((0, 255), repeat=3):
         flat = np.full((16, 16, 3), rgb, np.uint8)
@@ -144,11 +144,9 @@ def test_training_photos_are_pictures_of_their_cubes(cube):
 
 
 def test_training_paints_with_no_held_out_material():
-    np.testing.assert_allclose(samples._MATERIALS, reflectances.for_training(), atol=6e-4)
+    np.testing.assert_allclose(samples.MATERIALS, reflectances.for_training(), atol=6e-4)
     for spectra in reflectances.held_out().values():
-        assert (
-            torch.cdist(samples._MATERIALS, torch.tensor(spectra).float()).min() > 0.019 * 31**0.5
-        )
+        assert torch.cdist(samples.MATERIALS, torch.tensor(spectra).float()).min() > 0.019 * 31**0.5
 
 
 def test_every_type_of_pixel_gives_the_same_cube(photo):

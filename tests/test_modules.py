@@ -39,7 +39,7 @@ def test_a_batch_gives_what_reconstruct_gives_for_each(coils, head):
         assert (found - expected).norm() < 2e-3 * expected.norm()
 
 
-@pytest.mark.parametrize("name", m3sr.METHODS)
+@pytest.mark.parametrize("name", [name for name, each in m3sr.METHODS.items() if each.weights])
 def test_a_batch_of_photos_does_too(name, photo):
     photos = np.stack([photo, photo[::-1] // 3])
     cubes = m3sr.load(name)(torch.tensor(photos).permute(0, 3, 1, 2) / 255).clamp(min=0)

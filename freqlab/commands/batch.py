@@ -28,8 +28,13 @@ def run_batch(
     sources_under: Callable[[Path], list[Path]],
     other_inputs: Sequence[Path | None] = (),
     other_outputs: Sequence[Path | None] = (),
+    beside: Callable[[Path], Sequence[Path]] | None = None,
 ) -> int:
+    """`beside` names the further files that the job writes for an output."""
     plan = _plan(arguments, suffixes, sources_under)
+    outputs = {output for _, output in plan}
+    if beside and (twice := outputs & {path for each in outputs for path in beside(each)}):
+        raise InputError(f"Two results would be called {min(twice)}. Rename an input.")
     inputs = _identities([*(source for source, _ in plan), arguments.checkpoint, *other_inputs])
     extras = [path for path in (arguments.scores, *other_outputs) if path]
     for path in extras:
@@ -41,7 +46,8 @@ def run_batch(
     try:
         for source, output in tqdm(plan, unit="file", disable=len(plan) == 1):
             try:
-                _refuse_to_replace(inputs, output)
+                for path in (output, *(beside(output) if beside else ())):
+                    _refuse_to_replace(inputs, path)
                 with explained(source.name):
                     reports.append({"input": str(source)} | job(source, output))
             except (InputError, OSError) as error:

@@ -18,11 +18,15 @@ import m3sr.metrics
 from freqcore import InputError, Method, NotApplicable
 from freqcore.files.splits import Split
 from freqcore.methods import MethodTable
+from freqlab.commands.spectral import capture_of
 from freqlab.tables import Row, as_json, as_text
 from hifi.evaluation import subjects
+from m3sr.scene import Scene
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.convention == ("ntire" if arguments.problem == "mri" else "fastmri"):
+        raise InputError(f"The convention {arguments.convention} is not for {arguments.problem}.")
     rows = list(_mri(arguments) if arguments.problem == "mri" else _spectral(arguments))
     if not rows:
         raise InputError(
@@ -72,14 +76,27 @@ def _mri(arguments: Namespace) -> list[Row]:
 
 
 def _spectral(arguments: Namespace) -> Iterator[Row]:
-    scenes = m3sr.files.dataset.read_split(arguments.data, _split(arguments), scoring=True)
+    data, split, capture = arguments.data, _split(arguments), capture_of(arguments)
+    scenes = m3sr.files.dataset.read_split(data, split, scoring=True)
+    simulated = bool(capture.camera or capture.light)
+    theirs = None if simulated else m3sr.files.dataset.camera_of(data, split)
     for method in _methods(arguments, m3sr.METHODS) if scenes else ():
-        rows = []
-        for name, (rgb, truth) in tqdm(scenes.items(), unit="scene", leave=False):
-            cube = m3sr.reconstruct(rgb, method=method, device=arguments.device)
-            rows.append({"method": method.name, "scene": name} | m3sr.score(cube, truth)._asdict())
+        rows, camera = [], None if _learns_from_photos(method) else theirs
+        for name, pair in tqdm(scenes.items(), unit="scene", leave=False):
+            scene = capture.of(Scene(*pair, camera=camera))
+            cube = m3sr.reconstruct(
+                scene.rgb, camera=scene.camera, method=method, device=arguments.device
+            )
+            scores = m3sr.metrics.all_scores(cube, pair[1], arguments.convention == "ntire")
+            rows.append({"method": method.name, "scene": name} | scores)
         yield from rows
-        yield rows[0] | {"scene": "mean"} | _means(rows, m3sr.metrics.Scores._fields)
+        yield rows[0] | {"scene": "mean"} | _means(rows, scores)
+
+
+def _learns_from_photos(method: Method) -> bool:
+    """Your own network as published holds no camera model, so it takes photos as it was taught."""
+    is_own = method.sha256 != m3sr.METHODS[method.name].sha256
+    return is_own and not getattr(method.weights, "config", {}).get("head_width")
 
 
 def _means(rows: list[Row], names: Iterable[str]) -> Row:

@@ -71,7 +71,10 @@ def _task(arguments: Namespace, batch_size: int) -> Task:
             [*m3sr.files.dataset.read_split(arguments.data, split).values()]
             for split in ("train", "val")
         ]
-        return m3sr.training.task.SpectralTask(scenes[0], scenes[1], batch_size, as_published)
+        camera = None if as_published else m3sr.files.dataset.camera_of(arguments.data, "val")
+        return m3sr.training.task.SpectralTask(
+            scenes[0], scenes[1], batch_size, as_published, camera
+        )
     volumes = [
         [*hifi.files.dataset.read_split(arguments.data, split).values()]
         for split in ("train", "val")

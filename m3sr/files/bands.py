@@ -23,7 +23,7 @@ def resample(
         wavelengths = np.linspace(wavelengths[0], wavelengths[1], count)
     if len(wavelengths) != count:
         raise InputError(f"it has {count} bands but {len(wavelengths)} wavelengths.")
-    wavelengths = wavelengths * 1000 if wavelengths.max() < 30 else wavelengths  # Micrometres.
+    wavelengths = in_nanometres(wavelengths)
     if not good.all():
         notes.append(
             f"{count - good.sum()} bands are marked as bad or hold no data, and are unused."
@@ -33,10 +33,7 @@ def resample(
     order = np.flatnonzero(good)[wavelengths[good].argsort()]
     known, steps = wavelengths[order], np.arange(len(order))
     first, last = known[0], known[-1]
-    if not (first <= 400 + _LONGEST_GAP and last >= 700 - _LONGEST_GAP):
-        raise InputError(
-            f"its bands run from {first:g} to {last:g} nm, which does not cover 400 to 700 nm."
-        )
+    check_coverage(first, last)
     spread = np.arange(-4.5, 5) if np.median(np.diff(known)) < 8 else np.zeros(1)
     position = np.interp(WAVELENGTHS[:, None] + spread, known, steps)
     weights = (1 - np.abs(position - steps[:, None, None])).clip(0).mean(-1)  # (bands, 31)
@@ -44,3 +41,14 @@ def resample(
     held = " Beyond that range the nearest band is repeated." if first > 400 or last < 700 else ""
     notes.append(f"{len(order)} bands from {first:g} to {last:g} nm were resampled to 31.{held}")
     return np.stack([row[:, order[used]] @ weights[used].astype(np.float32) for row in values])
+
+
+def in_nanometres(wavelengths: NDArray[Any]) -> NDArray[Any]:
+    return wavelengths * 1000 if wavelengths.max() < 30 else wavelengths  # Micrometres.
+
+
+def check_coverage(first: float, last: float) -> None:
+    if not (first <= 400 + _LONGEST_GAP and last >= 700 - _LONGEST_GAP):
+        raise InputError(
+            f"its bands run from {first:g} to {last:g} nm, which does not cover 400 to 700 nm."
+        )

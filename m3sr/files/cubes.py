@@ -15,14 +15,17 @@ from freqcore.files.limits import check_values, dimensions, reading
 from freqcore.files.pictures import PICTURE_SUFFIXES, TIFF_SUFFIXES, read_picture
 from m3sr.files import containers
 from m3sr.files.bands import resample
+from m3sr.files.capture import Capture
 from m3sr.files.containers import ENVI_DATA_SUFFIXES, StoredCube
-from m3sr.files.photos import as_srgb, check_side
-from m3sr.inputs import unit_rgb
+from m3sr.files.ntire import NOTE, is_ntire
+from m3sr.files.photos import as_linear, as_srgb, check_side
+from m3sr.files.raw import RAW_SUFFIXES, read_raw
+from m3sr.inputs import linear_rgb, unit_rgb
 from m3sr.physics.camera import render
 from m3sr.physics.colorimetry import BANDS, WAVELENGTHS
 from m3sr.scene import Scene
 
-SUFFIXES = (*PICTURE_SUFFIXES, *ARRAY_SUFFIXES, ".hdr", ".zip")
+SUFFIXES = (*PICTURE_SUFFIXES, *RAW_SUFFIXES, *ARRAY_SUFFIXES, ".hdr", ".zip")
 
 AXES = ("row", "column", "band")
 
@@ -42,12 +45,21 @@ class CubeOptions:
             raise InputError("A cube's axes are row, column and band, in some order.")
 
 
-def read_scene(path: str | Path, options: CubeOptions | None = None) -> Scene:
+def read_scene(
+    path: str | Path, options: CubeOptions | None = None, capture: Capture | None = None
+) -> Scene:
     """Read a photo, or a true cube together with its photo; docs/files.md lists the formats."""
-    path, options = Path(path), options or CubeOptions()
+    path, capture = Path(path), capture or Capture()
+    if is_ntire(path):
+        capture = replace(capture, linear=True)
+    scene = _read(path, options or CubeOptions(), capture.linear)
+    return capture.of(replace(scene, notes=(*scene.notes, *[NOTE] * is_ntire(path))))
+
+
+def _read(path: Path, options: CubeOptions, linear: bool) -> Scene:
     with reading(path):
         if not path.is_dir() and path.suffix.lower() != ".zip":
-            return _read_file(path, options)
+            return _read_file(path, options, linear)
         with members(path) as files:
             if bands := cave_bands(files):
                 photo = next((p for p in files if p.name.lower().endswith("_rgb.bmp")), None)
@@ -61,7 +73,7 @@ def read_scene(path: str | Path, options: CubeOptions | None = None) -> Scene:
             if known[0].suffix.lower() == ".hdr" and len(files) == 2:  # Whatever their names.
                 (data,) = set(files) - set(known)
                 return _interpret(containers.read_envi(known[0], data), options)
-            return _read_file(known[0], options)
+            return _read_file(known[0], options, linear)
 
 
 def cave_bands(files: list[Path]) -> list[Path]:
@@ -70,13 +82,15 @@ def cave_bands(files: list[Path]) -> list[Path]:
     return bands if len({path.parent for path in bands}) == 1 else []
 
 
-def _read_file(path: Path, options: CubeOptions) -> Scene:
+def _read_file(path: Path, options: CubeOptions, linear: bool) -> Scene:
     suffix = path.suffix.lower()
+    if suffix in RAW_SUFFIXES:
+        return read_raw(path)
     if suffix in ARRAY_SUFFIXES:
         stored = containers.read_arrays(path, options.variable)
         if stored.values.shape[2:] == (3,) and stored.wavelengths is None and not options.axes:
             check_side(stored.values.shape)
-            return Scene(unit_rgb(stored.values))
+            return Scene((linear_rgb if linear else unit_rgb)(stored.values))
         return _interpret(stored, options)
     header = None if suffix in PICTURE_SUFFIXES else companion(path, [".hdr"])
     if (suffix and suffix in (".hdr", *ENVI_DATA_SUFFIXES)) or (
@@ -89,7 +103,7 @@ def _read_file(path: Path, options: CubeOptions) -> Scene:
         if len(picture.pages) != 3 or options.wavelengths or stored.wavelengths is not None:
             return _interpret(stored, options)
         picture = replace(picture, pages=picture.pages.swapaxes(0, 3))  # Red, green and blue.
-    return Scene(as_srgb(picture))
+    return Scene((as_linear if linear else as_srgb)(picture))
 
 
 def _interpret(stored: StoredCube, options: CubeOptions) -> Scene:

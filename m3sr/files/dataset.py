@@ -1,7 +1,11 @@
 """Folders of cubes for training and scoring."""
 
+import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +19,12 @@ from freqcore.files.limits import dimensions
 from freqcore.files.splits import Split, select_split, split_of
 from freqcore.files.spool import spooled
 from m3sr.files.cubes import SUFFIXES, cave_bands, read_scene
+from m3sr.files.ntire import camera_behind, is_ntire
 from m3sr.files.photos import read_photo
+from m3sr.physics.camera import Camera
 from m3sr.scene import Pair
 
+_FITTED_SCENES = 40
 # CAVE comes unsplit. This is the M3SR paper's split; the other scenes are for training.
 _CAVE_SPLITS = dict.fromkeys(("face_ms", "fake_and_real_beers_ms", "watercolors_ms"), "val")
 _CAVE_SPLITS |= dict.fromkeys(
@@ -38,6 +45,44 @@ def read_split(folder: Path, split: Split, scoring: bool = False) -> dict[str, P
 
     Pixels with no data are NaN. In the train split they are patched, unless it is for `scoring`.
     """
+    patch = split == "train" and not scoring
+
+    def arrays() -> Iterator[tuple[str, NDArray[np.float32]]]:
+        for path, photo in _files(folder, split).items():
+            if pair := _read_pair(path, photo):
+                name = (
+                    path.relative_to(folder).with_suffix("") if path != folder else Path(path.name)
+                )
+                yield from ((name.as_posix(), x) for x in (_patched(*pair) if patch else pair))
+
+    return {name: (rgb, cube) for name, (*_, rgb, cube) in spooled(arrays()).items()}
+
+
+def camera_of(folder: Path, split: Split) -> Camera | None:
+    """If the split's photos are NTIRE's linear ones, their camera, fitted to training scenes."""
+    files = _files(folder, split)
+    linear = [bool(photo and is_ntire(photo)) for photo in files.values()]
+    if not any(linear):
+        return None
+    if not all(linear):
+        raise InputError(
+            f"Only {sum(linear)} of the {len(linear)} cubes in {folder} have one of NTIRE's linear "
+            "JPEGs. Add the missing ones, or keep other scenes in another folder."
+        )
+    scored = set(files)
+    with suppress(InputError):
+        training = _files(folder, "train")
+        files = {k: x for k, x in training.items() if x and is_ntire(x)} or files
+    if scored & set(files):
+        logging.getLogger(__name__).warning(
+            "NTIRE's camera and exposure were fitted to scenes that are scored, for want of others."
+        )
+    spread = [*files.items()][:: math.ceil(len(files) / _FITTED_SCENES)]
+    return camera_behind(filter(None, starmap(_read_pair, spread)))
+
+
+def _files(folder: Path, split: Split) -> dict[Path, Path | None]:
+    """Each file of the split that may hold a cube, with the JPEG that is its photo."""
     found = scenes_under(folder)
     photos = defaultdict(list)
     for path in found:
@@ -53,26 +98,20 @@ def read_split(folder: Path, split: Split, scoring: bool = False) -> dict[str, P
     is_whole_cave = {*_CAVE_SPLITS} <= {path.name for path in paths} and not split_of(
         folder, paths[0]
     )
-    patch = split == "train" and not scoring
+    chosen = cave if is_whole_cave else select_split(folder, paths, split)
+    return {path: _photo_of(folder, path, photos[path.stem]) for path in chosen}
 
-    def arrays() -> Iterator[tuple[str, NDArray[np.float32]]]:
-        for path in cave if is_whole_cave else select_split(folder, paths, split):
-            scene = read_scene(path)
-            if scene.cube is not None:
-                name = (
-                    path.relative_to(folder).with_suffix("") if path != folder else Path(path.name)
-                )
-                photo = _photo_of(folder, path, photos[path.stem])
-                rgb = read_photo(photo) if photo else scene.rgb
-                if photo and rgb.shape != scene.rgb.shape:
-                    raise InputError(
-                        f"{photo.name} is {dimensions(rgb.shape[:2])}, but its cube, "
-                        f"{path.name}, is {dimensions(scene.rgb.shape[:2])}."
-                    )
-                pair = _patched(rgb, scene.cube) if patch else (rgb, scene.cube)
-                yield from ((name.as_posix(), array) for array in pair)
 
-    return {name: (rgb, cube) for name, (*_, rgb, cube) in spooled(arrays()).items()}
+def _read_pair(path: Path, photo: Path | None) -> Pair | None:
+    if (scene := read_scene(path)).cube is None:
+        return None
+    rgb = read_photo(photo) if photo else scene.rgb
+    if photo and rgb.shape != scene.rgb.shape:
+        raise InputError(
+            f"{photo.name} is {dimensions(rgb.shape[:2])}, but its cube, "
+            f"{path.name}, is {dimensions(scene.rgb.shape[:2])}."
+        )
+    return rgb, scene.cube
 
 
 def _patched(rgb: NDArray[np.float32], cube: NDArray[np.float32]) -> Pair:

@@ -10,7 +10,8 @@ from freqcore import InputError
 from freqcore.files.limits import reading
 from freqcore.files.pictures import Picture, read_picture
 from m3sr.files.colour_spaces import in_srgb
-from m3sr.inputs import unit_rgb
+from m3sr.files.raw import RAW_SUFFIXES
+from m3sr.inputs import linear_rgb, unit_rgb
 
 MIN_SIDE = 2
 
@@ -19,6 +20,8 @@ def read_photo(path: str | Path) -> NDArray[np.float32]:
     """Read a picture as sRGB (H, W, 3) in [0, 1]. What is transparent is laid on white."""
     path = Path(path)
     with reading(path):
+        if path.suffix.lower() in RAW_SUFFIXES:
+            raise InputError("it is a RAW file. `read_scene` gives its values and its camera.")
         return as_srgb(read_picture(path))
 
 
@@ -34,6 +37,14 @@ def as_srgb(picture: Picture) -> NDArray[np.float32]:
         return rgb
     alpha = _as_three(picture.alpha[0])
     return rgb * alpha + (1 - alpha)
+
+
+def as_linear(picture: Picture) -> NDArray[np.float32]:
+    """The first page's values as they are stored, whatever colours it declares."""
+    check_side(picture.pages[0].shape)
+    if picture.pages.shape[-1] != 3:
+        raise InputError("a linear picture must have red, green and blue channels.")
+    return linear_rgb(picture.pages[0])
 
 
 def check_side(shape: tuple[int, ...]) -> None:

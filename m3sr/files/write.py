@@ -31,16 +31,19 @@ def write_cube(path: Path, cube: Cube, record: Record) -> list[Path]:
     return [path]
 
 
+def bounds_beside(path: Path) -> list[Path]:
+    """Where a cube's error bars go."""
+    return [path.with_stem(f"{path.stem}-{end}") for end in ("low", "high")]
+
+
 def _write_envi(path: Path, cube: Cube, record: Record) -> list[Path]:
     from spectral.io.envi import write_envi_header
 
     header = dict(zip(("lines", "samples", "bands"), cube.shape, strict=True))
     header |= {"header offset": 0, "data type": 4, "interleave": "bip", "byte order": 0}
-    header |= {
-        "wavelength units": "nm",
-        "wavelength": record["wavelengths_nm"],
-        "reflectance scale factor": 1,
-    }
+    header |= {"wavelength units": "nm", "wavelength": record["wavelengths_nm"]}
+    if record.get("quantity") != "radiance":
+        header["reflectance scale factor"] = 1
     # Braces would end the field, so the record is written as lines.
     header["description"] = "\n".join(f"{name}: {value}" for name, value in record.items())
     with atomic_path(path) as draft, atomic_path(path.with_suffix(".img")) as data_draft:

@@ -93,15 +93,14 @@ class FastPixelHead(head.PixelHead):
     def forward(self, rgb: Tensor, gain: Tensor | None, context: Tensor | None) -> Tensor:
         height, width = rgb.shape[1:3]
         wide = None if context is None else resize(context, (context.shape[1], width))
-        seen = rgb if gain is None else in_strips(partial(head.brightened, gain=gain), rgb)
 
         def part(rows: slice) -> tuple[slice, Tensor]:
-            features = [head.colour_features(seen[:, rows])]
+            above = min(rows.start, head.REACH)
+            seen = head.brightened(rgb[:, rows.start - above : rows.stop + head.REACH], gain)
+            own = slice(above, above + rows.stop - rows.start)
+            features = [head.colour_features(seen[:, own])]
             if self.local is not None and wide is not None:
-                above = min(rows.start, head.REACH)
-                texture = self.local(seen[:, rows.start - above : rows.stop + head.REACH])
-                features += [texture[:, above:][:, : rows.stop - rows.start]]
-                features += [_stretched(wide, rows, height)]
+                features += [self.local(seen)[:, own], _stretched(wide, rows, height)]
             x = torch.cat(features, dim=-1)
             for layer in (self.layers[0], self.layers[2]):
                 x = linear(x, layer.get_parameter("weight"), layer.get_parameter("bias"), "swish")

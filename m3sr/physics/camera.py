@@ -33,6 +33,7 @@ class Camera:
         matrix = light[:, None] * sensitivity
         if not (np.isfinite(matrix).all() and matrix.sum(0).max() > 0):
             raise InputError("The sensitivity and the light must be finite, and see something.")
+        self.sensitivity, self.light = sensitivity, light
         self.response = torch.tensor(white * matrix / matrix.sum(0).max(), dtype=torch.float32)
 
     @classmethod
@@ -52,11 +53,25 @@ class Camera:
         sensitivity = _SRGB_WHITE * primaries / (D65 @ OBSERVER @ XYZ_TO_SRGB.T)
         return cls(sensitivity, light, (light @ sensitivity).max())
 
+    @property
+    def white(self) -> NDArray[np.float32]:
+        """What a perfect white gives, (3,)."""
+        return self.response.sum(0).numpy()
+
+    def mixed(self, matrix: ArrayLike) -> "Camera":
+        """The camera that gives this one's RGB @ `matrix`, (3, 3)."""
+        matrix = np.asarray(matrix, float)
+        return Camera(self.sensitivity @ matrix, self.light, (self.white @ matrix).max())
+
     def forward(self, spectra: Tensor) -> Tensor:
         return spectra @ self.response.to(spectra)
 
     def adjoint(self, linear: Tensor) -> Tensor:
         return linear @ self.response.to(linear).T
+
+    def error(self, spectra: Tensor, linear: Tensor) -> Tensor:
+        """What (..., 31) lacks of `linear`, (..., 3), whose clipped channels are only bounds."""
+        return _within_bounds(linear - self.forward(spectra), linear)
 
     def consistent(self, spectra: Tensor, linear: Tensor) -> Tensor:
         """Data consistency: tint positive spectra (..., 31) until they give `linear` (..., 3).
@@ -83,18 +98,27 @@ SRGB = Camera.srgb()
 
 def render(cube: ArrayLike, camera: Camera = SRGB) -> NDArray[np.float32]:
     """Reflectances (..., 31) to a picture (..., 3) in [0, 1], with sRGB's encoding."""
+    return encode_srgb(torch.from_numpy(response_to(cube, camera))).numpy()
+
+
+def response_to(cube: ArrayLike, camera: Camera) -> NDArray[np.float32]:
+    """Reflectances (..., 31) to the camera's linear RGB (..., 3)."""
     spectra = np.asarray(cube, np.float32)
     if spectra.shape[-1:] != (BANDS,):
         raise InputError(
             f"A cube's last axis must hold {BANDS} bands, but its shape is {spectra.shape}."
         )
-    return encode_srgb(torch.from_numpy(spectra @ camera.response.numpy())).numpy()
+    return spectra @ camera.response.numpy()
 
 
 def _colour_error(spectra: Tensor, linear: Tensor, response: Tensor) -> Tensor:
-    """(3, pixels), like `linear`. A channel at 0 or 1 may have been clipped, so is only a bound."""
-    error = linear - response.T @ spectra.T
-    return torch.where((linear <= 0) & (error > 0) | (linear >= 1) & (error < 0), 0, error)
+    """(3, pixels), like `linear`."""
+    return _within_bounds(linear - response.T @ spectra.T, linear)
+
+
+def _within_bounds(error: Tensor, linear: Tensor) -> Tensor:
+    """A channel at 0 or 1 may have been clipped, so is only a bound."""
+    return torch.where((linear <= 0) & (error > 0) | (linear == 1) & (error < 0), 0, error)
 
 
 def _newton_step(spectra: Tensor, linear: Tensor, response: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Training batches. A few dozen scenes are easy to memorise, so the shipped recipe remixes them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from freqcore.layers import resize
 from m3sr.physics.camera import SRGB
 from m3sr.physics.colorimetry import BANDS, encode_srgb
+from m3sr.physics.materials import MATERIALS
 from m3sr.physics.photography import Photo, eight_bits, through_jpeg
 from m3sr.scene import Pair
 
@@ -21,9 +21,6 @@ _TILE = 24  # A remixed sample is a mosaic of four.
 _MIXED_SHARE, _SHIFTED_SHARE, _PAINTED_SHARE, _TINT = 0.3, 0.25, 0.02, 0.06
 _MEASURED_SHARE, _JPEG_SHARE = 0.04, 0.35
 _STOPS = (-1.0, 1.9)  # Of exposure. CAVE's scenes are darker than most photos.
-_MATERIALS = torch.tensor(
-    np.loadtxt(Path(__file__).with_name("materials.csv"), np.float32, delimiter=",")
-)
 
 
 def paper_batch(scenes: Sequence[Pair], size: int, rng: np.random.Generator) -> Batch:
@@ -99,7 +96,7 @@ def _remix(scenes: Sequence[Pair], side: int, rng: np.random.Generator) -> Tenso
 
 def _repainted(cube: Tensor, rng: np.random.Generator) -> Tensor:
     """A measured material, with some of the crop's shading and variety."""
-    first, second = _MATERIALS[rng.integers(len(_MATERIALS), size=2)]
+    first, second = MATERIALS[rng.integers(len(MATERIALS), size=2)]
     material = torch.lerp(first, second, rng.random() ** 3 / 2)
     relative = (cube + 0.01) / (cube.mean((0, 1)) + 0.01)
     texture = relative if rng.random() < 0.5 else relative.mean(-1, keepdim=True)

@@ -1,6 +1,7 @@
 """What the training loop needs to train M3SR."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from freqcore.training import Recipe
 from m3sr.metrics import score
+from m3sr.physics.camera import Camera
 from m3sr.reconstruction import reconstruct
 from m3sr.scene import Pair
 from m3sr.training.samples import paper_batch, remixed_batch
@@ -26,7 +28,11 @@ _ANGLE_WEIGHT = 0.1
 
 
 class SpectralTask:
-    """Trains on remixed scenes or, `as_published`, on plain crops with the paper's L1 loss."""
+    """Trains on remixed scenes or, `as_published`, on plain crops with the paper's L1 loss.
+
+    With a `camera`, the scenes' photos are its linear response. The paper's recipe learns from them
+    as they are; ours renders sRGB from the cubes, and is validated through the camera.
+    """
 
     def __init__(
         self,
@@ -34,7 +40,9 @@ class SpectralTask:
         val: Sequence[Pair],
         batch_size: int,
         as_published: bool = False,
+        camera: Camera | None = None,
     ) -> None:
+        self.camera = None if as_published else camera
         self.scenes, self.held_out = train, val
         self.batch_size, self.as_published = batch_size, as_published
         self.description = {"scenes": len(train), "as_published": as_published}
@@ -53,7 +61,8 @@ class SpectralTask:
         return rms + 0.5 * error.abs().mean() + _ANGLE_WEIGHT * chord
 
     def validate(self, network: nn.Module) -> dict[str, float]:
-        scores = [score(reconstruct(rgb, method=network), cube) for rgb, cube in self.held_out]
+        estimate = partial(reconstruct, method=network, camera=self.camera)
+        scores = [score(estimate(rgb), cube) for rgb, cube in self.held_out]
         return dict(zip(scores[0]._fields, np.mean(scores, axis=0).tolist(), strict=True))
 
 

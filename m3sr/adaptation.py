@@ -1,0 +1,95 @@
+"""Spectra from any camera, by a method that knows only sRGB under daylight."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from m3sr.physics.camera import SRGB, Camera
+from m3sr.physics.colorimetry import BANDS, encode_srgb
+from m3sr.wiener import wiener_matrix
+
+Floats = NDArray[np.float32]
+
+_BLOCK_PIXELS = 2**14
+_WIENER_SHARE = 0.1  # Chosen on the validation scenes.
+
+
+def row_blocks(image: NDArray[np.generic]) -> Iterator[slice]:
+    """A few rows at a time, so that no temporary is the size of a cube."""
+    rows = max(1, _BLOCK_PIXELS // image.shape[1])
+    return (slice(top, top + rows) for top in range(0, len(image), rows))
+
+
+def to_srgb_matrix(camera: Camera) -> Tensor:
+    """(3, 3), from the camera's RGB to the linear sRGB that the surface likely has in daylight."""
+    return wiener_matrix(camera, levelled=True) @ SRGB.response
+
+
+def as_srgb(linear: Floats, camera: Camera) -> Floats:
+    """A camera's picture, (H, W, 3), in sRGB as it would look in daylight."""
+    matrix, photo = to_srgb_matrix(camera), np.empty_like(linear)
+    for rows in row_blocks(linear):
+        photo[rows] = _encoded(_unclipped(linear[rows], camera) @ matrix)
+    return photo
+
+
+def overexposure(linear: Floats, camera: Camera) -> Tensor:
+    """(..., 1), at least 1: by how much `as_srgb` dims a pixel that is brighter than white."""
+    return _excess(_unclipped(linear, camera) @ to_srgb_matrix(camera))
+
+
+def through(camera: Camera, estimate: Callable[[Floats], Floats], linear: Floats) -> Floats:
+    """Spectra, (H, W, 31), that `camera` sees as `linear`. `estimate` takes sRGB to spectra.
+
+    A camera's metamers are not the eye's, so no matrix gives the true sRGB. The first estimate,
+    once corrected, gives a better sRGB picture, from which the second is made.
+    """
+    photo, wiener = as_srgb(linear, camera), wiener_matrix(camera, levelled=True)
+    sees_as_the_eye = torch.allclose(
+        camera.response @ to_srgb_matrix(camera), SRGB.response, atol=1e-4
+    )
+
+    def corrected(spectra: Floats, rows: slice, share: float = 0) -> Tensor:
+        guess = torch.from_numpy(spectra) * overexposure(linear[rows], camera)
+        guess = guess.lerp(_unclipped(linear[rows], camera) @ wiener, share)
+        return guess + camera.error(guess, torch.from_numpy(linear[rows])) @ wiener
+
+    if not sees_as_the_eye:
+        cube = estimate(photo)
+        for rows in row_blocks(linear):
+            photo[rows] = _encoded(SRGB.forward(corrected(cube[rows], rows)))
+        del cube  # Before the next is made.
+    cube = np.require(estimate(photo), requirements="W")
+    for rows in row_blocks(linear):
+        spectra = corrected(cube[rows], rows, 0 if sees_as_the_eye else _WIENER_SHARE)
+        cube[rows] = _positive(spectra, torch.from_numpy(linear[rows]), camera)
+    return cube
+
+
+def _unclipped(linear: Floats, camera: Camera) -> Tensor:
+    """Raise a saturated channel to what grey would give, or highlights would turn magenta."""
+    pixels, white = torch.from_numpy(linear), torch.from_numpy(camera.white)
+    if linear.max() < 1:
+        return pixels
+    return torch.where(pixels == 1, (pixels / white).amax(-1, keepdim=True) * white, pixels)
+
+
+def _excess(linear_srgb: Tensor) -> Tensor:
+    return linear_srgb.amax(-1, keepdim=True).clamp(min=1)
+
+
+def _encoded(linear_srgb: Tensor) -> Floats:
+    return encode_srgb(linear_srgb / _excess(linear_srgb)).numpy()
+
+
+def _positive(spectra: Tensor, linear: Tensor, camera: Camera) -> Floats:
+    """Where the linear correction went below zero, cut it off and tint what is left."""
+    dips = spectra.amin(-1) < 0
+    rest = spectra[dips].view(-1, BANDS).clamp(min=0)
+    spectra[dips] = camera.consistent(
+        rest + 0.01 * rest.mean(-1, keepdim=True) + 1e-6, linear[dips]
+    )
+    return spectra.numpy()

@@ -1,0 +1,40 @@
+"""The network behind the error bars: from a colour to the range of spectra that have it."""
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from freqcore.config import Checked
+from freqcore.network import Family, Network
+from m3sr.network.head import COLOUR_FEATURES, colour_features
+from m3sr.physics.colorimetry import BANDS
+
+LEVEL = 0.9  # The share of true values that it is trained to enclose.
+
+
+class QuantileConfig(Checked):
+    width: PositiveInt = 64
+
+
+class Quantiles(Network[QuantileConfig]):
+    name = "interval"
+
+    def __init__(self, config: QuantileConfig) -> None:
+        super().__init__(config)
+        self.hidden = nn.Sequential(
+            nn.Linear(COLOUR_FEATURES, config.width),
+            nn.SiLU(),
+            nn.Linear(config.width, config.width),
+            nn.SiLU(),
+        )
+        self.low, self.high = nn.Linear(config.width, BANDS), nn.Linear(config.width, BANDS)
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        """sRGB (b, H, W, 3) to the interval's middle and half its width, each (b, H, W, 31)."""
+        features = colour_features(rgb)
+        x, half = self.hidden(features), features[..., -1:] / 2  # Of the pixel's brightness.
+        low, high = F.softplus(self.low(x) + 0.5), F.softplus(self.high(x) + 1.5)
+        return (high + low) * half, (high - low).abs() * half
+
+
+QUANTILES = Family(Quantiles.name, QuantileConfig, Quantiles, ())
