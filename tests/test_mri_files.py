@@ -296,3 +296,10 @@ def test_spacing_comes_from_fastmris_header_and_imagejs(tmp_path, slices):
     scale = {"resolution": (0.5, 2), "metadata": {"unit": "mm"}}
     tifffile.imwrite(tmp_path / "x.tif", slices.astype("f4"), imagej=True, **scale)
     assert [read_volume(tmp_path / name).spacing for name in ("x.h5", "x.tif")] == [(0.5, 2)] * 2
+
+
+def test_layers_of_kspace_are_told_apart_by_their_anatomy(tmp_path, slices):
+    coils = slices[0] * hifi.simulated_maps(3, slices[0].shape).numpy()
+    for images, shape in ((slices, (3, 1)), (coils, (1, 3))):
+        np.save(tmp_path / "kspace.npy", hifi.to_kspace(images))
+        assert read_volume(tmp_path / "kspace.npy").data.shape[:2] == shape

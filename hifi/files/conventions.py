@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter
 
 from freqcore import InputError
 from hifi.acquisition import combine_coils
@@ -39,7 +40,8 @@ def interpret(
         )
     if either:
         if stack is None:
-            stack = "coils" if domain == "kspace" and len(data) <= MAX_COILS // 4 else "slices"
+            few = domain == "kspace" and len(data) <= MAX_COILS // 4
+            stack = "coils" if few and not _differ_in_anatomy(data[:, 0]) else "slices"
             notes.append(
                 f"The {len(data)} layers were taken to be {stack}. If they are not, set the axes."
             )
@@ -72,6 +74,21 @@ def interpret(
 def looks_like_kspace(layer: NDArray[Any]) -> bool:
     """Of an image and its spectrum, which have equal energy, the spectrum is the more peaked."""
     return bool(np.abs(layer).sum() < np.abs(np.fft.fft2(layer, norm="ortho")).sum())
+
+
+def _differ_in_anatomy(kspace: NDArray[Any]) -> bool:
+    """Whether whole layers, (layers, H, W), differ by more than shading, which coils do not."""
+    if np.count_nonzero(kspace) < 0.7 * kspace.size or not np.isfinite(kspace).all():
+        return False  # Aliases would look like anatomy.
+    images = uniform_filter(np.abs(np.fft.ifft2(kspace / np.abs(kspace).max())), (1, 3, 3))
+    common, side = np.sqrt(np.square(images).sum(0)), max(11, min(kspace.shape[1:]) // 12)
+
+    def unexplained(mean: Any) -> float:
+        shading = mean(images * common) / (mean(common[None] ** 2) + 1e-30)
+        return float(np.square(images - shading * common).sum() / np.square(common).sum())
+
+    by_patches = unexplained(lambda x: uniform_filter(x, (1, side, side)))
+    return by_patches > 0.002 + 0.25 * unexplained(lambda x: x.mean((1, 2), keepdims=True))
 
 
 def _missing_shifts(kspace: NDArray[Any], shift: Shift | None) -> tuple[bool, list[bool]]:
