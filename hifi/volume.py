@@ -67,6 +67,6 @@ class Volume:
         if self.mask is not None:
             notes.append(
                 "The data is already undersampled, so it keeps its own mask. "
-                "With no full scan to compare with, there are no scores or error maps."
+                "With no full k-space to compare with, there are no scores or error maps."
             )
         return notes

@@ -201,14 +201,15 @@ def test_a_complex_array_says_what_it_was_taken_for_and_can_be_overruled(tmp_pat
 
 
 def test_coils_are_combined_and_labelled(tmp_path, slices):
-    kspace = hifi.to_kspace(slices * np.exp(1j * np.arange(3))[:, None, None])
+    coils = slices[0] * hifi.simulated_maps(3, slices[0].shape).numpy()
+    kspace = hifi.to_kspace(coils)
     np.save(tmp_path / "x.npy", kspace)
     kspace.tofile(tmp_path / "x.cfl")
     (tmp_path / "x.hdr").write_text("# Dimensions\r\n1 48 40 3 1 1\r\n# Command\r\nphantom\r\n")
     for name in ("x.npy", "x.cfl", "x.hdr"):
-        assert_allclose(images(tmp_path / name)[0], np.sqrt((slices**2).sum(0)), atol=0.01)
+        assert_allclose(images(tmp_path / name)[0], slices[0], atol=0.01)
         assert "3 coils" in read_volume(tmp_path / name).describe()[-1]
-    assert_allclose(images(tmp_path / "x.npy", stack="slices"), slices, atol=0.01)
+    assert_allclose(images(tmp_path / "x.npy", stack="slices"), abs(coils), atol=0.01)
 
 
 @pytest.mark.parametrize("kind", ["equispaced", "poisson", "low-pass", "partial-fourier"])
