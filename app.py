@@ -1,4 +1,4 @@
-"""Serves the page. This is also the entry point on Hugging Face Spaces."""
+"""The page as `demo`. Spaces and `gradio app.py` run this file as a program, which serves it."""
 
 import os
 import sys
@@ -7,6 +7,9 @@ if os.environ.get("SPACES_ZERO_GPU"):
     import spaces  # noqa: F401  (ZeroGPU must be imported before PyTorch.)
 
 from freqlab.cli import main
+from freqlab.page import Page
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main())  # It sets up the process and reads the options before it builds the page.
+
+demo = Page()

@@ -2,11 +2,12 @@
 
 import os
 import re
-import signal
 import subprocess
 import time
 from contextlib import contextmanager
 from typing import NamedTuple
+
+import psutil
 
 
 class Server(NamedTuple):
@@ -23,6 +24,7 @@ def running(command, folder, **environment):
         process = subprocess.Popen(
             command, cwd=folder, env=environment, stdout=output, stderr=output
         )
+    parent = psutil.Process(process.pid)
     try:
         deadline = time.monotonic() + 300
         while not (found := re.search(r"http://127\.0\.0\.1:\d+", log.read_text())):
@@ -32,10 +34,11 @@ def running(command, folder, **environment):
         yield Server(found[0], process.pid)
         assert process.poll() is None, log.read_text()
     finally:
-        process.send_signal(signal.SIGTERM)
-        try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            process.kill()
+        # `gradio app.py` serves from a child, which it does not stop.
+        family = [parent, *parent.children()] if process.poll() is None else []
+        for each in family:
+            each.terminate()
+        for each in psutil.wait_procs(family, 30)[1]:
+            each.kill()
     assert "Traceback" not in log.read_text(), log.read_text()
     assert not list(folder.glob("freqlab-*")), "Visitors' files outlived the server."

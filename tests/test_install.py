@@ -42,20 +42,22 @@ def test_the_installed_command_serves_both_networks(tmp_path, package):
     shutil.copytree(
         ROOT,
         source,
-        ignore=shutil.ignore_patterns(".*", "*venv", "build", "*.egg-info", "__pycache__"),
+        ignore=shutil.ignore_patterns(
+            ".*", "*venv", "build", "*.egg-info", "__pycache__", "node_modules"
+        ),
     )
     subprocess.run([*PIP, "install", *OFFLINE, "--target", installed, package(source)], check=True)
     shutil.rmtree(source)
     elsewhere.mkdir()
-    (installed / "freqlab/page/static/icon.svg").write_text("<svg>the installed copy</svg>")
+    (installed / "freqlab/server/static/icon.svg").write_text("<svg>the installed copy</svg>")
 
     with (
         running([installed / "bin/freqlab"], elsewhere, PYTHONPATH=str(installed)) as server,
         httpx.Client(base_url=server.url, timeout=300) as client,
     ):
-        assert "the installed copy" in client.get("/lab/static/icon.svg").text
-        assert "export function start" in client.get("/lab/static/lab.js").text
+        assert "the installed copy" in client.get("/favicon.ico").text
+        assert "export function start" in client.get("/lab_api/tabs/mri/tab.js").text
         for view in ("mri/network", "spectral/against_truth"):
-            reply = client.post(f"/lab/view/{view}", json={"scene": "chart"}).content
+            reply = client.post(f"/lab_api/view/{view}", json={"scene": "chart"}).content
             assert b'"error": null' in reply
             assert b" dB" in reply

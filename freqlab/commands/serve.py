@@ -1,20 +1,27 @@
-"""freqlab, with no command."""
+"""freqlab, with no command. Whatever the page would like of the whole process is set here."""
 
 import os
 import signal
+import threading
 from argparse import Namespace
 from tempfile import TemporaryDirectory
 
-from freqlab.page import served
-from freqlab.page.build import serve
+from freqcore.memory import keep_freed_memory
+from freqlab.page import Page
+from freqlab.server import workers
+from freqlab.tabs import served
 
 
 def run(arguments: Namespace) -> int:
-    own = {"hifi-mamba": arguments.mri_checkpoint, "m3sr": arguments.spectral_checkpoint}
+    if threading.current_thread() is not threading.main_thread():
+        return 0  # `gradio app.py` runs app.py a second time, from a thread, to reload it.
+    own = {served.HIFI: arguments.mri_checkpoint, served.M3SR: arguments.spectral_checkpoint}
     served.checkpoints.update({method: path for method, path in own.items() if path})
+    keep_freed_memory()
+    workers.ration_threads()
     # However the server is stopped, visitors' files go with it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with TemporaryDirectory(prefix="freqlab-gradio-") as private:
         os.environ.setdefault("GRADIO_TEMP_DIR", private)  # Gradio's own is open to every user.
-        serve(arguments.host, arguments.port)
+        Page().launch(server_name=arguments.host, server_port=arguments.port)
     return 0

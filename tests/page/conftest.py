@@ -34,15 +34,16 @@ def browser():
 class Visitor:
     """One person's browser window."""
 
-    def __init__(self, page, url):
-        self.page, self.requests, self.errors = page, [], []
+    def __init__(self, page, url, query):
+        self.page, self.url, self.requests, self.errors = page, url, [], []
         page.set_default_timeout(60_000)
         page.on("request", lambda request: self.requests.append(request.url))
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on(
-            "console", lambda message: message.type == "error" and self.errors.append(message.text)
+            "console",
+            lambda said: said.type == "error" and self.errors.append((said.text, said.location)),
         )
-        page.goto(url)
+        page.goto(f"{url}/?{query}")
         page.wait_for_selector("section[aria-busy]:visible")
         self.settle()
 
@@ -116,30 +117,39 @@ class Visitor:
             button.click()
         return download.value.path()
 
+    def export(self, fold):
+        """Press Export, and return the links to the files."""
+        button = self.open(fold).get_by_role("button")
+        button.click()
+        expect(button).to_be_enabled()
+        assert self.page.locator(f"[data-fold={fold}] .problem").text_content() == ""
+        return self.page.locator(f"[data-fold={fold}] .files a")
+
     def views_asked_for(self):
         """Since the last call."""
         asked = [
-            url.partition("/lab/view/")[2] for url in self.requests[getattr(self, "_seen", 0) :]
+            url.partition("/lab_api/view/")[2] for url in self.requests[getattr(self, "_seen", 0) :]
         ]
         self._seen = len(self.requests)
         return [view for view in asked if view]
 
 
 @pytest.fixture
-def visit(browser, server):
+def visit(browser, request):
     """Opens the page. Every visit must end with no console error and no request to another host."""
     visitors = []
 
-    def visit(query="", width=1366, height=768, **options):
+    def visit(query="", width=1366, height=768, url=None, **options):
+        url = url or request.getfixturevalue("server").url
         context = browser.new_context(viewport={"width": width, "height": height}, **options)
-        visitors.append(Visitor(context.new_page(), f"{server.url}/?{query}"))
+        visitors.append(Visitor(context.new_page(), url, query))
         return visitors[-1]
 
     yield visit
     for visitor in visitors:
         visitor.page.context.close()
     for visitor in visitors:
-        assert visitor.errors == []
-        assert [
-            url for url in visitor.requests if not url.startswith((server.url, "blob:", "data:"))
-        ] == []
+        # A browser may look for an icon at the host's root before the page has named its own.
+        assert [x for x in visitor.errors if "/favicon.ico" not in str(x)] == []
+        own = (visitor.url, "blob:", "data:")
+        assert [url for url in visitor.requests if not url.startswith(own)] == []

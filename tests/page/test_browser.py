@@ -121,7 +121,7 @@ def test_drawing_and_erasing_change_the_mask(visit):
 
 
 def test_subbands_frequency_and_sweep(visit):
-    visitor = visit("scan=abdomen&subbands_show=error&levels=2&family=db2")
+    visitor = visit("acquisition=abdomen&subbands_show=error&levels=2&family=db2")
     panels = visitor.open("subbands").locator("figure:visible")
     shares = [
         number(text)
@@ -152,12 +152,12 @@ def test_subbands_frequency_and_sweep(visit):
 
 def test_a_bad_file_then_a_volume_and_its_export(visit, tmp_path, slices):
     visitor, name = visit(), "<b onmouseover=x>scan,1.nii"
-    visitor.upload("scan", {"name": name, "mimeType": "text/plain", "buffer": b"not a scan"})
+    visitor.upload("acquisition", {"name": name, "mimeType": "text/plain", "buffer": b"not a scan"})
     expect(problem(visitor)).to_contain_text("cut short, damaged")
-    expect(visitor.control("scan").locator("option:checked")).to_have_text(name)
+    expect(visitor.control("acquisition").locator("option:checked")).to_have_text(name)
 
     nibabel.save(nibabel.Nifti1Image(slices.T, np.diag([-1, -1, 3, 1])), tmp_path / "scan.nii.gz")
-    visitor.upload("scan", tmp_path / "scan.nii.gz")
+    visitor.upload("acquisition", tmp_path / "scan.nii.gz")
     expect(problem(visitor)).to_have_count(0)
     expect(visitor.control("slice")).to_have_value("1")
     before = visitor.pixels("mri", "reference")
@@ -180,7 +180,7 @@ def test_a_bad_file_then_a_volume_and_its_export(visit, tmp_path, slices):
 def test_undersampled_data_has_no_scores_and_says_why(visit, tmp_path, slices):
     np.save(tmp_path / "k.npy", hifi.to_kspace(slices) * hifi.make_mask("equispaced", (40, 48), 2))
     visitor = visit()
-    visitor.upload("scan", tmp_path / "k.npy")
+    visitor.upload("acquisition", tmp_path / "k.npy")
     expect(visitor.page.locator("[data-text=mri_notes]")).to_contain_text(
         re.compile("3 coils.*no scores or error maps")
     )
@@ -264,7 +264,7 @@ def test_a_photo_by_upload_paste_and_webcam(visit, tmp_path, photo):
     visitor.set("scene", "chart")
     visitor.open("spectral-export")
     visitor.set("spectral_format", "npy")
-    visitor.page.get_by_text("Export the full-size cube").click()
+    visitor.export("spectral-export")
     assert np.load(visitor.download(visitor.page.locator("a[download='cube.npy']"))).shape == (
         256,
         384,
@@ -315,7 +315,7 @@ def test_every_lesson_answers_its_control(visit):
 def test_a_link_restores_the_view(visit):
     lecturer = visit(permissions=["clipboard-read", "clipboard-write"])
     for name, value in (
-        ("scan", "shoulder"),
+        ("acquisition", "shoulder"),
         ("mask", "spiral"),
         ("acceleration", 6),
         ("tool", "erase"),
@@ -343,7 +343,9 @@ def test_a_link_restores_the_view(visit):
 
 
 def test_a_mangled_link_still_opens(visit):
-    visitor = visit("scan=nothing&acceleration=x&mri_view={%22zoom&tab=Nope&pins=9999.1&folds=what")
+    visitor = visit(
+        "acquisition=nothing&acceleration=x&mri_view={%22zoom&tab=Nope&pins=9999.1&folds=what"
+    )
     assert "dB" in visitor.caption("mri", "hifi-mamba")
 
 
@@ -352,7 +354,7 @@ def test_two_visitors_never_see_each_others_data(visit, tmp_path, slices):
     for number_, visitor in enumerate(visitors):
         (tmp_path / str(number_)).mkdir()
         np.save(tmp_path / str(number_) / "same name.npy", slices[number_, : 30 + number_])
-        visitor.page.locator("[data-upload=scan]").set_input_files(
+        visitor.page.locator("[data-upload=acquisition]").set_input_files(
             tmp_path / str(number_) / "same name.npy"
         )
     for number_, visitor in enumerate(visitors):

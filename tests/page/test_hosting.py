@@ -46,7 +46,7 @@ def send(client, name, content):
     if isinstance(content, np.ndarray):
         np.save(file := io.BytesIO(), content)
         content = file.getvalue()
-    return decode(client.post("/lab/upload", files={"files": (name, content)}))["data"]["token"]
+    return decode(client.post("/lab_api/upload", files={"files": (name, content)}))["data"]["token"]
 
 
 def test_the_api(server, tmp_path, slices, photo):
@@ -86,13 +86,17 @@ def test_defaults_are_private(server, slices):
     assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
     with httpx.Client(base_url=server.url, timeout=60) as client:
         assert client.get("/config").json()["analytics_enabled"] is False
-        token = send(client, "mine.npy", slices)
-        (stored,) = Path(process.cwd()).glob(f"*/{token}/*/mine.npy")
+        send(client, "mine.npy", slices)
+        (stored,) = Path(process.cwd()).glob("freqlab-upload-*/*/mine.npy")
         for path in (stored, Path(process.cwd(), "server.log"), ROOT / "app.py"):
             assert client.get(f"/gradio_api/file={path}").status_code == 403
-            assert decode(client.post("/lab/view/mri/scan", json={"scan": str(path)}))["error"]
-        assert client.get("/lab/static/%2e%2e/build.py").status_code == 404
-        assert client.post("/lab/view/mri/scan", content=b" " * 2**18).status_code == 400
+            assert decode(
+                client.post("/lab_api/view/mri/acquisition", json={"acquisition": str(path)})
+            )["error"]
+        assert stored.parents[1].stat().st_mode & 0o077 == 0
+        assert client.get("/lab_api/tabs/mri/tab.js").status_code == 200
+        assert client.get("/lab_api/tabs/mri/views.py").status_code == 404
+        assert client.post("/lab_api/view/mri/acquisition", content=b" " * 2**18).status_code == 400
 
 
 def test_twenty_visitors_get_their_own_results_in_bounded_memory(tmp_path, head, photo):
@@ -103,23 +107,26 @@ def test_twenty_visitors_get_their_own_results_in_bounded_memory(tmp_path, head,
             np.roll(photo, number, 0).repeat(3, 0).repeat(3, 1),
         )
         with httpx.Client(base_url=server.url, timeout=600) as client:
-            mine = {"scan": send(client, "same.npy", image), "scene": send(client, "same.npy", rgb)}
+            mine = {
+                "acquisition": send(client, "same.npy", image),
+                "scene": send(client, "same.npy", rgb),
+            }
             broken = send(client, "same.npy", rng.bytes(500))
             for step in range(25):
                 settings = mine | {"acceleration": int(rng.integers(2, 9))}
                 if (25 * number + step) % 10 == 0:
-                    wrong = [{"scan": broken}, {"acceleration": -1}, {"mask": "zigzag"}][
+                    wrong = [{"acquisition": broken}, {"acceleration": -1}, {"mask": "zigzag"}][
                         rng.integers(3)
                     ]
-                    assert decode(client.post("/lab/view/mri/network", json=settings | wrong))[
+                    assert decode(client.post("/lab_api/view/mri/network", json=settings | wrong))[
                         "error"
                     ]
                     continue
                 name = rng.choice(
-                    ["mri/scan", "mri/network", "spectral/cubes", "inside/groups"],
+                    ["mri/acquisition", "mri/network", "spectral/cubes", "inside/groups"],
                     p=[0.45, 0.25, 0.25, 0.05],
                 )
-                sheet = decode(client.post(f"/lab/view/{name}", json=settings))
+                sheet = decode(client.post(f"/lab_api/view/{name}", json=settings))
                 if name == "spectral/cubes":
                     assert (
                         np.abs(
@@ -167,7 +174,10 @@ def test_gpu_jobs_survive_a_fork_and_pickling_after_the_cpu_kernels_have_run(tmp
 
         torch.set_num_threads(2)
         from freqlab.jobs import MriJob, SpectralJob
-        from freqlab.page.exports import run_job
+        from freqlab.server.workers import ration_threads
+        from freqlab.tabs.exports import run_job
+
+        ration_threads()
 
         for kind, source in ((MriJob, "scan.npy"), (SpectralJob, "photo.npy")):
             job = kind(device="cpu")
@@ -192,10 +202,11 @@ def test_on_zerogpu_only_large_exports_ask_for_the_gpu(tmp_path, head):
             return lambda work: lambda *given: asked.append(given[1].name) or work(*given)
         sys.modules["spaces"] = types.SimpleNamespace(GPU=GPU)
         os.environ |= {"SPACES_ZERO_GPU": "true", "GRADIO_TEMP_DIR": os.getcwd()}
-        from freqlab.page import exports, served
+        from freqlab.tabs import served
+        from freqlab.tabs.mri import export
 
         for name in ("small.npy", "large.npy"):
-            exports.mri(name, method="zero-filled")
+            export.mri(name, method="zero-filled")
         assert asked == ["large.npy"], asked
         os.environ["FREQLAB_DEVICE"] = "cuda"
         assert served.device().type == "cpu"

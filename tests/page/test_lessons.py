@@ -1,15 +1,12 @@
 """Each test is one lesson's "What to notice", checked on the arrays behind its pictures."""
 
-import json
-
 import numpy as np
 import pytest
-
-from freqlab.page.routes import compute
+from views import view
 
 
 def lesson(name, **settings):
-    sheet = compute(f"learn/{name}", json.dumps(settings))
+    sheet = view(f"learn/{name}", **settings)
     return sheet, [panel.values for panel in sheet.viewers[name].values()]
 
 

@@ -1,33 +1,21 @@
 import io
-import json
 
 import numpy as np
 import pytest
+from views import ask, uploaded, view
 
 from freqcore import InputError
-from freqlab.page import scans
-from freqlab.page.cache import remembered
-from freqlab.page.routes import compute
-from freqlab.page.sheet import VIEWS
-from freqlab.page.uploads import Uploads, uploads
-
-
-def view(name, **settings):
-    sheet = compute(name, json.dumps(settings))
-    assert sheet.error is None
-    return sheet
-
-
-def uploaded(array):
-    np.save(file := io.BytesIO(), array)
-    file.seek(0)
-    return uploads.add([("x.npy", file)])
+from freqlab.page import SITE
+from freqlab.server.cache import remembered
+from freqlab.server.store import add_upload, upload_path, uploads
+from freqlab.tabs.mri import current
+from hifi import to_kspace
 
 
 def test_changing_only_a_view_reruns_no_network(monkeypatch):
-    methods, original = [], scans.reconstruct
+    methods, original = [], current.reconstruct
     monkeypatch.setattr(
-        scans, "reconstruct", lambda *a, **k: methods.append(k["method"]) or original(*a, **k)
+        current, "reconstruct", lambda *a, **k: methods.append(k["method"]) or original(*a, **k)
     )
     view("mri/network", seed=77)
     view("mri/subbands", seed=77, family="db4", levels=3, subbands_show="error")
@@ -37,8 +25,6 @@ def test_changing_only_a_view_reruns_no_network(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["odd", "blank slice", "coils", "rows", "large", "tiny cube"])
 def test_every_view_copes_with_awkward_input(kind, head, cube):
-    from hifi import to_kspace
-
     small = head[90:127, 80:133]
     array = {
         "blank slice": np.stack([0 * small, small, small]),
@@ -47,20 +33,18 @@ def test_every_view_copes_with_awkward_input(kind, head, cube):
         "large": np.tile(small, (1, 8)),
     }.get(kind, small)
     settings = {
-        "scan": uploaded(array),
+        "acquisition": uploaded(array),
         "scene": uploaded(cube[5:7, 5:8] if kind == "tiny cube" else cube),
+        "band_family": "db2",
     }
-    errors = set()
-    for name in VIEWS:
-        if not name.startswith("learn/"):
-            sheet = compute(name, json.dumps(settings))
-            errors.add(sheet.error and sheet.error.split(",")[0])
-            assert sheet.encode()
-    expected = {
-        "rows": {"This needs a reference"},
-        "tiny cube": {"The image is too small for the Haar wavelet."},
-    }
-    assert errors - {None} <= expected.get(kind, set())
+    sheets = {name: ask(name, **settings) for name in SITE.views if not name.startswith("learn/")}
+    refused = {
+        "rows": dict.fromkeys(["mri/error_by_frequency", "mri/sweep_point"], "needs a reference"),
+        "tiny cube": {"spectral/subbands": "too small for the Daubechies 2 wavelet"},
+    }.get(kind, {})
+    assert {name for name, sheet in sheets.items() if sheet.error} == set(refused)
+    for name, sheet in sheets.items():
+        assert refused[name] in sheet.error if name in refused else sheet.encode()
 
 
 def test_one_scan_hears_only_the_past_and_four_hear_every_side():
@@ -103,28 +87,28 @@ def test_each_switch_changes_the_result(switch):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"scan": "../README.md"}, "no such example"),
-        ({"scan": "upload-guess"}, "expired"),
-        ({"acceleration": 99}, "acceleration"),
+        ({"acquisition": "../README.md"}, "Choose from head"),
+        ({"acquisition": "upload-guess"}, "expired"),
+        ({"acceleration": 99}, "“Acceleration”"),
         ({"centre": 0.9}, "allows only"),
-        ({"strokes": "d4.x"}, "strokes"),
+        ({"strokes": "d4.x"}, "“The drawing”"),
         ({"mask": "blank", "strokes": "e20.500.500"}, "mask is empty"),
     ],
 )
 def test_bad_settings_are_explained(settings, cause):
-    assert cause in compute("mri/scan", json.dumps(settings)).error
+    assert cause in ask("mri/acquisition", **settings).error
 
 
 def test_uploads_stay_in_their_folder_and_expire():
-    store = Uploads()
-    token = store.add([("../../escape.npy", io.BytesIO(b"x"))])
-    path = store.path(token)
-    assert path.resolve().parents[1].name == token
-    store._lifetime = 0
-    store.sweep()
+    token = add_upload([("../../escape.npy", io.BytesIO(b"x"))])
+    path = upload_path(token)
+    assert path.resolve().parent == uploads.folder(token).resolve()
+    uploads.sweep()
+    assert path.exists()
+    uploads.sweep(lifetime=0)
     assert not path.exists()
     with pytest.raises(InputError, match="expired"):
-        store.path(token)
+        upload_path(token)
 
 
 def test_a_cache_stays_within_its_budget():

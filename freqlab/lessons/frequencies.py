@@ -1,0 +1,42 @@
+"""Where the energy of an image, an error or a network's features lies."""
+
+import numpy as np
+import torch
+
+from freqlab.lessons import Array
+
+_RINGS = 32
+
+
+def amplitude_by_frequency(image: Array) -> tuple[Array, Array]:
+    """Rings of spatial frequency, in cycles per pixel, and the RMS amplitude of (H, W) in each."""
+    rings = (_radius(image) * 2 * _RINGS).astype(int).ravel()
+    counts = np.bincount(rings)[:_RINGS]
+    power = np.bincount(rings, np.abs(np.fft.fft2(image, norm="ortho")).ravel().astype(float) ** 2)
+    used = np.flatnonzero(counts)
+    return (used + 0.5) / (2 * _RINGS), np.sqrt(power[used] / counts[used])
+
+
+def centred(features: Array) -> Array:
+    """(H, W, ..., channels), each less its mean, since the means are mostly biases."""
+    return features - features.mean((0, 1))
+
+
+def rms(values: Array, axis: int | tuple[int, ...] | None = -1) -> Array:
+    return np.sqrt(np.square(values).mean(axis))
+
+
+def spectrum(features: Array) -> Array:
+    """The centred amplitude of (H, W, channels), as the RMS over channels."""
+    spectra = torch.fft.fft2(torch.from_numpy(centred(features)), dim=(0, 1), norm="ortho")
+    return np.fft.fftshift(rms(spectra.abs().numpy()))
+
+
+def low_share(spectrum: Array) -> float:
+    """The share of a `spectrum`'s energy under a quarter of a cycle per sample."""
+    power = np.fft.ifftshift(spectrum) ** 2
+    return float(power[_radius(power) < 0.25].sum() / (power.sum() or 1))
+
+
+def _radius(image: Array) -> Array:
+    return np.hypot(np.fft.fftfreq(image.shape[0])[:, None], np.fft.fftfreq(image.shape[1]))

@@ -1,0 +1,113 @@
+"""The tabs as one Gradio app. Nothing else in FreqLab knows Gradio."""
+
+import html
+import inspect
+import os
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+import gradio as gr
+from fastapi import FastAPI
+
+from freqcore import InputError
+from freqcore.files.limits import MAX_FILE_BYTES
+from freqlab.server.cache import LIFETIME_SECONDS
+from freqlab.server.routes import SWEEP_SECONDS, answer, housekeeping, routes
+from freqlab.server.site import STATIC, Site, Tab
+from freqlab.tabs import inside, learn, mri, panels, served, spectral
+
+SITE = Site((mri.TAB, spectral.TAB, inside.TAB, learn.TAB))
+
+# One export at a time: a full-size cube can take gigabytes.
+_QUEUE: dict[str, Any] = {"concurrency_id": "export", "concurrency_limit": 1}
+_PRIVATE: dict[str, Any] = {"api_visibility": "private"}
+_TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
+
+
+class Page(gr.Blocks):
+    """Blocks that bring their own routes and style, whether they are launched or mounted."""
+
+    def __init__(self) -> None:
+        telemetry, expiry = os.environ.get(_TELEMETRY), (SWEEP_SECONDS, LIFETIME_SECONDS)
+        super().__init__(
+            title="FreqLab", fill_width=True, delete_cache=expiry, analytics_enabled=False
+        )
+        del os.environ[_TELEMETRY]  # Turning analytics off sets it, but it is the host's to set.
+        os.environ.update({} if telemetry is None else {_TELEMETRY: telemetry})
+        with self:
+            start = _script("lab.start(tabs)", *SITE.scripts)
+            markup = SITE.markup(device=served.device_name())
+            gr.HTML(markup, elem_id="header", apply_default_css=False, js_on_load=start)
+            with gr.Tabs(elem_id="tabs"):
+                for tab in SITE.tabs:
+                    _add_tab(tab)
+            for endpoint in (tab.endpoint for tab in SITE.tabs if tab.endpoint):
+                _add_endpoint(endpoint)
+        self.queue(max_size=32)
+
+    def launch(self, **options: Any) -> Any:  # type: ignore[override]
+        """On loopback, unless `server_name` or $GRADIO_SERVER_NAME says otherwise."""
+        return super().launch(**_options() | {"share": False} | options)
+
+    def mount(self, app: FastAPI, path: str) -> FastAPI:
+        return gr.mount_gradio_app(app, self, path.rstrip("/"), **_options())
+
+
+def _options() -> dict[str, Any]:
+    fonts: dict[str, Any] = {"font": ["system-ui", "sans-serif"], "font_mono": ["monospace"]}
+    return {
+        "ssr_mode": False,
+        "run_history": False,
+        "enable_monitoring": False,
+        "show_error": False,  # An unforeseen error's text may hold the server's paths.
+        "footer_links": ["api", "gradio"],
+        "max_file_size": MAX_FILE_BYTES,
+        "theme": gr.themes.Base(primary_hue="indigo", neutral_hue="slate", **fonts),
+        "head": SITE.head(panels.colour_maps()),
+        "favicon_path": str(STATIC / "icon.svg"),
+        "app_kwargs": {"routes": routes(SITE), "lifespan": partial(housekeeping, SITE)},
+    }
+
+
+def _script(call: str, *scripts: str) -> str:
+    """Addresses are relative to the document, which alone knows its path behind a proxy."""
+    load = "(path) => import(new URL(`lab_api/${path}`, document.baseURI))"
+    modules = ["server/static/lab.js", *scripts]
+    return f"Promise.all({modules}.map({load})).then(([lab, ...tabs]) => {call})"
+
+
+def _add_tab(tab: Tab) -> None:
+    with gr.Tab(tab.name):
+        place = f"lab.place('{tab.name}', element, (settings) => trigger('submit', {{ settings }}))"
+        home = gr.HTML(js_on_load=_script(place), apply_default_css=False)
+        sheet = gr.JSON(visible=False)
+    if view := tab.export:
+
+        def export(event: gr.EventData) -> dict[str, Any]:
+            return vars(answer(view, event.settings))
+
+        # Through Gradio's queue, whose heartbeat outlasts a proxy's patience, as ZeroGPU needs.
+        asked = home.submit(export, None, sheet, **_PRIVATE, **_QUEUE)
+        tell = f"(sheet) => void {_script(f'lab.exported({tab.name!r}, sheet)')}"
+        asked.success(None, sheet, js=tell, **_PRIVATE)
+        asked.failure(None, js=tell, **_PRIVATE)
+
+
+def _add_endpoint(function: Callable[..., Any]) -> None:
+    """For gradio_client. The components exist only to describe the arguments."""
+
+    @wraps(function)
+    def endpoint(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except InputError as error:  # Gradio shows its text as HTML, and it may quote a file.
+            raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
+
+    _, *options = inspect.signature(function).parameters.values()
+    inputs = [gr.File(visible=False)] + [
+        (gr.Textbox if isinstance("", x.annotation) else gr.Number)(x.default, visible=False)
+        for x in options
+    ]
+    outputs = [gr.File(file_count="multiple", visible=False), gr.JSON(visible=False)]
+    gr.Button(visible=False).click(endpoint, inputs, outputs, **_QUEUE)

@@ -1,1 +1,0 @@
-"""The page: one module for each tab, with its markup in templates/ and its scripts in static/."""

@@ -1,0 +1,1 @@
+"""What serves any tab: routes, scheduling, caches, uploads and the wire format."""

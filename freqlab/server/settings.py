@@ -1,0 +1,62 @@
+"""A setting is declared once: its check here, and its control on the page, come from one field."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from freqlab.server.store import is_upload
+
+
+def control(kind: str, label: str, default: Any = None, **facts: Any) -> Any:
+    """A field that templates/controls.html can draw.
+
+    `facts` may hold its `low`, `high`, `step`, `unit`, `options`, `pattern` and `hint`;
+    `uploads`, if an upload's token is an option too; `of`, the input that it describes and is
+    forgotten with; and `formerly`, its name in older links.
+    """
+    limits = {"ge": facts.get("low"), "le": facts.get("high"), "pattern": facts.get("pattern")}
+    facts |= {"kind": kind, "label": label, "default": "" if default is None else default}
+    return Field(default, json_schema_extra=facts, **limits)
+
+
+def slider(label: str, default: float, low: float, high: float, step: float, **facts: Any) -> Any:
+    return control("range", label, default, low=low, high=high, step=step, **facts)
+
+
+def menu(label: str, options: Mapping[str, str], default: str = "", **facts: Any) -> Any:
+    """The default is the first option unless given. An option named "" means None."""
+    return control("menu", label, default or next(iter(options)) or None, options=options, **facts)
+
+
+def switch(label: str) -> Any:
+    return control("checkbox", label, False)
+
+
+class Settings(BaseModel):
+    """The controls that a view depends on."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_max_length=20_000)
+
+    @classmethod
+    def controls(cls) -> dict[str, Any]:
+        return {name: field.json_schema_extra for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def part_of(cls, settings: "Settings") -> Self:
+        """Just this class's fields, as a cache key that other controls do not disturb."""
+        return cls.model_construct(**{name: getattr(settings, name) for name in cls.model_fields})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, values: Any) -> Any:
+        return {k: v for k, v in values.items() if v != ""} if isinstance(values, dict) else values
+
+    @field_validator("*")
+    @classmethod
+    def _is_on_its_menu(cls, value: Any, field: ValidationInfo) -> Any:
+        facts = cls.controls()[str(field.field_name)]
+        listed = "options" not in facts or str(value) in facts["options"]
+        if not (listed or (facts.get("uploads") and is_upload(value))):
+            raise ValueError(f"Choose from {', '.join(filter(None, facts['options']))}")
+        return value

@@ -1,0 +1,63 @@
+"""What a tab consists of, and the markup of all the tabs together."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from freqcore.files.limits import MAX_FILE_BYTES, MAX_FILES
+from freqlab.server.settings import Settings
+from freqlab.server.sheet import Sheet
+
+ROOT = Path(__file__).parents[1]  # Templates and scripts are named from here, also in addresses.
+STATIC = ROOT / "server/static"
+
+View = Callable[[Any], Sheet]
+
+
+def settings_of(view: View) -> type[Settings]:
+    return get_type_hints(view)["settings"]
+
+
+@dataclass(frozen=True)
+class Tab:
+    """Its folder, tabs/<name>, holds tab.html and, if it needs a script, tab.js."""
+
+    name: str
+    views: Sequence[View]
+    export: View | None = None  # Its data holds the addresses of the files.
+    endpoint: Callable[..., Any] | None = None  # Of the HTTP API, from a file to files.
+    local: type[Settings] = Settings  # Controls that only the browser needs.
+    facts: Callable[[], dict[str, Any]] = dict  # For its template.
+    warm_up: Callable[[], object] = dict  # Has its first picture ready for the first visitor.
+
+
+class Site:
+    def __init__(self, tabs: Sequence[Tab]) -> None:
+        self.tabs = tabs
+        self.views = {f"{t.name.lower()}/{view.__name__}": view for t in tabs for view in t.views}
+        scripts = (f"tabs/{tab.name.lower()}/tab.js" for tab in tabs)
+        self.scripts = [path for path in scripts if (ROOT / path).exists()]
+
+    def markup(self, **facts: Any) -> str:
+        loader = FileSystemLoader([ROOT / "server/templates", ROOT / "tabs"])
+        templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+        controls = templates.globals["controls"] = {}
+        for tab in self.tabs:
+            facts |= tab.facts()
+            for kind in (tab.local, *map(settings_of, filter(None, [*tab.views, tab.export]))):
+                controls |= kind.controls()
+        return templates.get_template("page.html").render(tabs=self.tabs, **facts)
+
+    def head(self, colour_maps: dict[str, list[int]]) -> str:
+        facts = {
+            "views": {name: list(settings_of(v).model_fields) for name, v in self.views.items()},
+            "maps": colour_maps,
+            "limits": {"bytes": MAX_FILE_BYTES, "files": MAX_FILES},
+        }
+        style = (STATIC / "lab.css").read_text(encoding="utf-8")
+        icon = '<link rel="icon" href="favicon.ico">'  # Or a browser looks above the sub-path.
+        return f"{icon}<script>window.freqlab = {json.dumps(facts)};</script><style>{style}</style>"

@@ -1,0 +1,141 @@
+// Line charts with a hover read-out, that save as a figure or as CSV.
+
+import { button, download, freshContext, make, oncePerFrame, short } from "./dom.js";
+
+// Okabe and Ito's colours, which colour-blind readers can tell apart.
+export const COLOURS = ["#e69f00", "#009e73", "#2b8fd6", "#d55e00", "#cc79a7", "#56b4e9", "#b3a800", "#888888"];
+
+const MARGIN = { left: 58, right: 14, bottom: 38 };
+
+export class Chart {
+  /** `record` is written on every row of the CSV, to say where the numbers came from. */
+  record = {};
+
+  constructor(root) {
+    this.root = root;
+    this.canvas = make("canvas", { role: "img" });
+    this.redraw = oncePerFrame(() => this.draw());
+    const buttons = [button("Save figure", "Save figure", () => this.saveFigure()), button("CSV", "Save as CSV", () => this.saveTable())];
+    root.append(this.canvas, make("div", { className: "buttons" }, ...buttons));
+    this.canvas.onpointermove = (event) => this.hover(event.offsetX);
+    this.canvas.onpointerleave = () => this.hover(null);
+    new ResizeObserver(this.redraw).observe(root);
+    this.show(null);
+  }
+
+  /** @param {Plot} chart */
+  show(chart) {
+    this.chart = chart;
+    this.root.hidden = !chart;
+    if (chart) this.canvas.ariaLabel = `${chart.title}: ${chart.series.map(({ label }) => label).join("; ")}`;
+    this.draw();
+  }
+
+  hover(x) {
+    this.pointer = x;
+    this.redraw();
+  }
+
+  draw() {
+    if (!this.chart || !this.canvas.clientWidth) return;
+    const { clientWidth, clientHeight } = this.canvas;
+    this.paint(freshContext(this.canvas), clientWidth, clientHeight, getComputedStyle(this.root).color, this.pointer);
+  }
+
+  paint(context, width, height, ink, pointer) {
+    const { title, x_label, y_label, log, marker, series } = this.chart;
+    const lift = (y) => (log ? Math.log10(y) : y);
+    const extent = (s) => s.y.flatMap((y, i) => (y === null ? [] : [y - (s.spread?.[i] ?? 0), y + (s.spread?.[i] ?? 0)]));
+    const ys = [...series.flatMap(extent), ...(this.chart.include ?? [])].map(lift).filter(Number.isFinite);
+    const xs = this.chart.x ?? series.flatMap(({ x }) => x);
+    const [x0, x1] = [Math.min(...xs), Math.max(...xs)];
+    const yTicks = ticks(Math.min(...ys), Math.max(...ys), log ? 1 : 0);
+    const toX = (x) => MARGIN.left + ((x - x0) / (x1 - x0 || 1)) * (width - MARGIN.left - MARGIN.right);
+    const write = (text, x, y, textAlign, font = "12px") => {
+      Object.assign(context, { font: `${font} system-ui, sans-serif`, textAlign, fillStyle: ink });
+      context.fillText(text, x, y);
+    };
+    const stroke = (points, strokeStyle, lineWidth, dashed) => {
+      Object.assign(context, { strokeStyle, lineWidth, lineJoin: "round" });
+      context.setLineDash(dashed ? [5, 4] : []);
+      context.beginPath();
+      for (const point of points) context.lineTo(...point);
+      context.stroke();
+    };
+    const colour = (s, index) => (s.colour === "ink" ? ink : COLOURS[(s.colour ?? index) % COLOURS.length]);
+    const nearest = ({ x }) => x.reduce((best, each, i) => (Math.abs(toX(each) - pointer) < Math.abs(toX(x[best]) - pointer) ? i : best), 0);
+    const hovering = pointer != null && series.length > 0;
+
+    write(title, 0, 15, "left", "600 13px");
+    let [left, top] = [0, 36];
+    series.forEach((s, index) => {
+      if (s.unlisted) return;
+      context.font = "12px system-ui, sans-serif";
+      const room = context.measureText(s.label).width + 72; // With space for the hover value.
+      if (left && left + room > width) [left, top] = [0, top + 16];
+      stroke([[left, top - 4], [left + 18, top - 4]], colour(s, index), 2, s.dashed);
+      const value = hovering ? s.y[nearest(s)] : null;
+      write(value === null ? s.label : `${s.label}  ${short(value)}`, left + 23, top, "left");
+      left += room;
+    });
+    top += 14;
+    const bottom = height - MARGIN.bottom;
+    const toY = (y) => bottom - ((y - yTicks[0]) / (yTicks.at(-1) - yTicks[0])) * (bottom - top);
+
+    for (const tick of yTicks) {
+      stroke([[MARGIN.left, toY(tick)], [width - MARGIN.right, toY(tick)]], "#8884", 1);
+      write(short(log ? 10 ** tick : tick), MARGIN.left - 6, toY(tick) + 4, "right");
+    }
+    for (const tick of ticks(x0, x1, 0, width < 500 ? 4 : 8)) if (tick >= x0 && tick <= x1) write(short(tick), toX(tick), bottom + 16, "center");
+    const hoverX = hovering ? series[0].x[nearest(series[0])] : null;
+    write(hovering ? `${x_label}: ${short(hoverX)}` : x_label, (MARGIN.left + width) / 2, height - 5, "center");
+    context.save();
+    context.rotate(-Math.PI / 2);
+    write(y_label, -(top + bottom) / 2, 11, "center");
+    context.restore();
+    for (const x of [marker, hoverX]) if (x != null) stroke([[toX(x), top], [toX(x), bottom]], "#8888", 1);
+
+    series.forEach((s, index) => {
+      const points = (side) => s.x.map((x, i) => [toX(x), toY(lift((s.y[i] ?? NaN) + side * (s.spread?.[i] ?? 0)))]).filter(([, y]) => Number.isFinite(y));
+      context.fillStyle = colour(s, index);
+      if (s.spread) {
+        context.globalAlpha = 0.18;
+        stroke([...points(1), ...points(-1).reverse()], "transparent", 1);
+        context.fill();
+        context.globalAlpha = 1;
+      }
+      stroke(points(0), colour(s, index), s.faint ? 1 : 2, s.dashed);
+      for (const [x, y] of s.dots ? points(0) : []) context.fillRect(x - 3, y - 3, 6, 6);
+    });
+  }
+
+  saveFigure() {
+    const canvas = make("canvas", { width: 1920, height: 1080 });
+    const context = canvas.getContext("2d");
+    context.fillStyle = "#fff";
+    context.fillRect(0, 0, 1920, 1080);
+    context.setTransform(2.4, 0, 0, 2.4, 36, 30);
+    this.paint(context, 770, 425, "#111", null);
+    canvas.toBlob((blob) => download(blob, `freqlab-${this.root.dataset.chart}.png`));
+  }
+
+  saveTable() {
+    const { x_label, y_label, series } = this.chart;
+    const header = ["series", x_label, y_label, "standard deviation", ...Object.keys(this.record)];
+    const rows = series.flatMap((s) => s.x.map((x, i) => [s.label, x, s.y[i], s.spread?.[i], ...Object.values(this.record)]));
+    // The apostrophe keeps a spreadsheet from running text as a formula.
+    const field = (value) => (typeof value === "string" ? `"${value.replace(/^[=+@-]/, "'$&").replaceAll('"', '""')}"` : (value ?? ""));
+    const text = [header, ...rows].map((row) => row.map(field).join(",") + "\r\n").join("");
+    download(new Blob(["\ufeff", text], { type: "text/csv" }), `freqlab-${this.root.dataset.chart}.csv`);
+  }
+}
+
+/** Round numbers, at least `least` apart, that enclose low and high. */
+function ticks(low, high, least, count = 5) {
+  if (!Number.isFinite(high - low)) return [0, 1];
+  const rough = (high - low || Math.abs(high) || 1) / count;
+  const decade = 10 ** Math.floor(Math.log10(rough));
+  const step = Math.max(least, decade * [1, 2, 5, 10].find((multiple) => multiple * decade >= rough));
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.max(2, Math.ceil(high / step) - first + 1) }, (_, i) => (first + i) * step);
+}

@@ -1,0 +1,50 @@
+"""What the views of both networks share."""
+
+from typing import Any
+
+from freqlab.lessons import Array
+from freqlab.lessons.frequencies import centred, rms
+from freqlab.server.settings import Settings, control
+from freqlab.server.sheet import Panel
+from freqlab.tabs.panels import heat_scale, log_panel, log_scale, signed_scale
+
+_CHANNELS_SHOWN = 3
+
+
+def position(label: str) -> Any:
+    return control("number", f"{label}, %", 50, low=0, high=100)
+
+
+def silenced(settings: Settings) -> frozenset[str]:
+    return frozenset(name[3:] for name, value in settings if name.startswith("no_") and value)
+
+
+def silenced_title(settings: Settings) -> str:
+    parts = sorted(silenced(settings))
+    return f"Without {', '.join(parts)}" if parts else "Nothing silenced"
+
+
+def activity(features: Array) -> Array:
+    """(H, W, ..., channels) to (H, W, ...)."""
+    return rms(centred(features))
+
+
+def feature_panels(title: str, features: Array) -> dict[str, Panel]:
+    overall, caption = activity(features), f"RMS over {features.shape[-1]} channels"
+    scale = heat_scale("activity", overall)
+    panels = {"all": Panel(title, overall, scale, f"{caption}, each less its mean")}
+    liveliest = features.var((0, 1)).argsort()[::-1][:_CHANNELS_SHOWN]
+    shown = centred(features[..., liveliest])
+    scale = signed_scale("less its mean", shown)
+    for rank, channel in enumerate(liveliest):
+        caption = f"No. {rank + 1} by variance"
+        panels[f"channel{rank}"] = Panel(f"Channel {channel}", shown[..., rank], scale, caption)
+    return panels
+
+
+def influence_panels(source: Panel, title: str, alone: Array, whole: Array) -> dict[str, Panel]:
+    def panel(label: str, x: Array) -> Panel:
+        caption = "Gradient size, as a share of the largest"
+        return log_panel(label, x / (x.max() or 1), log_scale("influence", 1, 7), caption)
+
+    return {"input": source, "scan": panel(title, alone), "whole": panel("The network", whole)}

@@ -1,0 +1,13 @@
+// The Inside tab's own behaviour: choosing the pixel whose influences are shown.
+
+import { onData, viewers } from "../../server/static/lanes.js";
+import * as settings from "../../server/static/settings.js";
+
+export function start() {
+  for (const [name, prefix] of [["mri_influence", "mri"], ["spectral_influence", "photo"]]) {
+    viewers[name].on.pick = (_, at) => {
+      for (const axis of "xy") settings.set(`${prefix}_${axis}`, (100 * at[axis]).toFixed(1));
+    };
+    onData[`inside/${name}`] = ({ at: [y, x] }) => viewers[name].setMarks([{ x, y, colour: "#ff5fa2" }]);
+  }
+}

@@ -1,0 +1,169 @@
+// The Spectral tab's own behaviour. Whole cubes, (31, H, W), are held here, so bands, spectra
+// and pins need no trip to the server.
+
+import { COLOURS } from "../../server/static/chart.js";
+import { button, clamp, make, one } from "../../server/static/dom.js";
+import { charts, onData, report, viewers } from "../../server/static/lanes.js";
+import * as settings from "../../server/static/settings.js";
+import { upload } from "../../server/static/uploads.js";
+
+const MOST_PINS = 6;
+const SOURCE = "spectral/cubes";
+
+let cubes = null;
+let pinSeries = [];
+
+export function start() {
+  onData[SOURCE] = (data) => {
+    cubes = data;
+    one("#truth").hidden = !cubes.truth;
+    charts.spectrum.record = cubes.record;
+    const bands = cubes.wavelengths.map((nm, band) => [`${nm}nm`, { title: `${nm} nm`, values: plane(cubes.estimate, band), scale: scale() }]);
+    viewers.bands.show(Object.fromEntries(bands), SOURCE);
+    showBand();
+    showPins();
+  };
+  settings.watch(["band"], () => cubes && showBand());
+  settings.watch(["pins"], () => cubes && showPins());
+
+  const viewer = viewers.spectral;
+  viewer.on.cursor = () => cubes && showSpectra();
+  viewer.on.pick = (_, at) => cubes && addPin(region(at, at));
+  viewer.on.drag = (_, from, event) => {
+    if (!cubes || !event.shiftKey) return null;
+    let box = region(from, from);
+    const move = (to) => viewer.setMarks([...pins(), (box = region(from, to))].map(mark));
+    return { move, end: () => addPin(box) };
+  };
+  viewers.bands.on.pick = (id) => settings.set("band", String(parseInt(id)));
+  one("#pin-form").onsubmit = (event) => {
+    event.preventDefault();
+    const [x, y, size] = ["x", "y", "size"].map((part) => one(`#pin-${part}`).valueAsNumber);
+    if (cubes) addPin([x, y, size, size]);
+  };
+  one("#webcam").onclick = takePhoto;
+}
+
+const scale = () => ({ label: "reflectance", low: 0, high: cubes.peak, map: "light" });
+
+function plane(cube, band) {
+  const [, height, width] = cube.shape;
+  return { ...cube, shape: [height, width], levels: cube.levels.subarray(band * height * width, (band + 1) * height * width) };
+}
+
+function showBand() {
+  const nm = Number(settings.get("band"));
+  const values = plane(cubes.estimate, cubes.wavelengths.indexOf(nm));
+  const panels = { estimate: { title: `M3SR, ${nm} nm`, values, scale: scale(), caption: `All 31 bands in ${Math.round(1000 * cubes.seconds)} ms` }, truth: null, error: null };
+  if (cubes.truth) {
+    const truth = plane(cubes.truth, cubes.wavelengths.indexOf(nm));
+    const levels = new Float32Array(values.levels.length);
+    let squares = 0;
+    for (let i = 0; i < levels.length; i++) {
+      levels[i] = values.low + values.step * values.levels[i] - truth.low - truth.step * truth.levels[i];
+      squares += levels[i] ** 2;
+    }
+    panels.truth = { title: `Truth, ${nm} nm`, values: truth, scale: scale() };
+    panels.error = {
+      title: `Error, ${nm} nm`,
+      values: { shape: values.shape, levels, low: 0, step: 1 },
+      scale: { label: "estimate − truth", low: -0.15, high: 0.15, map: "PuOr_r" },
+      caption: `RMSE ${Math.sqrt(squares / levels.length).toFixed(4)} in this band`,
+    };
+  }
+  viewers.spectral.show(panels, SOURCE);
+  showSpectra();
+}
+
+/** @typedef {[x: number, y: number, width: number, height: number]} Pin In pixels. */
+
+/** @returns {Pin} */
+function region(from, to) {
+  const [, height, width] = cubes.estimate.shape;
+  const [xs, ys] = [[from.x * width, to.x * width], [from.y * height, to.y * height]].map((pair) => pair.map(Math.floor));
+  return [Math.min(...xs), Math.min(...ys), Math.abs(xs[1] - xs[0]) + 1, Math.abs(ys[1] - ys[0]) + 1];
+}
+
+/** @returns {Pin[]} */
+function pins() {
+  const [, height, width] = cubes.estimate.shape;
+  const all = [...settings.get("pins").matchAll(/(\d+)\.(\d+)\.(\d+)\.(\d+)/g)].map((match) => match.slice(1).map(Number));
+  const within = all.filter(([x, y]) => x < width && y < height).slice(-MOST_PINS);
+  return within.map(([x, y, w, h]) => [x, y, clamp(w, 1, width - x), clamp(h, 1, height - y)]);
+}
+
+const setPins = (list) => settings.set("pins", list.map((pin) => pin.join(".")).join("_"));
+const addPin = (pin) => setPins([...pins(), pin]);
+const place = ([x, y, w, h]) => (w * h > 1 ? `${w} × ${h} at (${x}, ${y})` : `(${x}, ${y})`);
+
+function mark([x, y, w, h], index) {
+  const [, height, width] = cubes.estimate.shape;
+  return { x: x / width, y: y / height, width: w / width, height: h / height, colour: COLOURS[index], label: String(index + 1) };
+}
+
+function showPins() {
+  const list = pins();
+  viewers.spectral.setMarks(list.map(mark));
+  one("#pin-x").max = cubes.estimate.shape[2] - 1;
+  one("#pin-y").max = cubes.estimate.shape[1] - 1;
+  const items = list.map((pin, index) => {
+    const remove = button("×", `Remove pin ${index + 1}`, () => setPins(list.toSpliced(index, 1)));
+    return make("li", { style: `border-color: ${COLOURS[index]}` }, `${index + 1}: ${place(pin)}`, remove);
+  });
+  one("#pins").replaceChildren(...items);
+  pinSeries = list.flatMap((pin, index) => curves(pin, `${index + 1}: ${place(pin)}`, index));
+  showSpectra();
+}
+
+/** The mean spectrum over a pin and, for a region, its standard deviation. */
+function spectrum(cube, [x, y, w, h]) {
+  const moments = cubes.wavelengths.map((_, band) => {
+    const { levels, shape } = plane(cube, band);
+    let [sum, squares] = [0, 0];
+    for (let row = y; row < y + h; row++) {
+      for (let i = row * shape[1] + x, end = i + w; i < end; i++) {
+        sum += levels[i];
+        squares += levels[i] ** 2;
+      }
+    }
+    const mean = sum / (w * h);
+    return [cube.low + cube.step * mean, cube.step * Math.sqrt(Math.max(0, squares / (w * h) - mean ** 2))];
+  });
+  return { x: cubes.wavelengths, y: moments.map(([mean]) => mean), spread: w * h > 1 ? moments.map(([, spread]) => spread) : null };
+}
+
+function curves(pin, label, colour) {
+  const series = [{ ...spectrum(cubes.estimate, pin), label, colour }];
+  if (!cubes.truth) return series;
+  const other = (name, text) => ({ ...spectrum(cubes[name], pin), label: `${label}, ${text}`, colour, unlisted: true });
+  return [...series, { ...other("truth", "truth"), dashed: true }, { ...other("baseline", "per-pixel baseline"), faint: true }];
+}
+
+function showSpectra() {
+  const { cursor } = viewers.spectral;
+  const at = cursor ?? (pinSeries.length ? null : { x: 0.42, y: 0.38 });
+  const live = at ? curves(region(at, at), `Pixel ${place(region(at, at))}`, "ink") : [];
+  const title = cubes.truth ? "M3SR (thick), truth (dashed), per-pixel (thin)" : "Estimated spectra";
+  const axes = { x_label: "Wavelength (nm)", y_label: "Reflectance", include: [0, 0.999 * cubes.peak], marker: Number(settings.get("band")) };
+  charts.spectrum.show({ title, ...axes, series: [...pinSeries, ...live] });
+}
+
+async function takePhoto() {
+  const dialog = one("#webcam-dialog");
+  const video = dialog.querySelector("video");
+  try {
+    video.srcObject = await navigator.mediaDevices.getUserMedia({ video: true });
+  } catch {
+    return report(viewers.spectral.root.closest("section"), "No camera could be opened. The browser needs your permission, and HTTPS or localhost.");
+  }
+  dialog.returnValue = "";
+  dialog.onclose = () => {
+    if (dialog.returnValue === "take" && video.videoWidth) {
+      const canvas = make("canvas", { width: video.videoWidth, height: video.videoHeight });
+      canvas.getContext("2d").drawImage(video, 0, 0);
+      canvas.toBlob((blob) => upload("scene", [new File([blob], "webcam.png")]));
+    }
+    for (const track of video.srcObject.getTracks()) track.stop();
+  };
+  dialog.showModal();
+}
