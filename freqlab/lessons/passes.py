@@ -28,7 +28,7 @@ class Pass:
     def features(self, name: str) -> Array:
         """(H, W, ..., channels)"""
         if name not in self.trace:
-            raise InputError("This network has no such part.")
+            raise InputError("The weights that this server runs have no such part.")
         return self.trace[name][0].numpy()
 
 
@@ -68,8 +68,20 @@ def influence(function: Callable[[Tensor], Tensor], x: Tensor, at: Position) -> 
     """How one place of the output changes with each place of x. Both are (1, H, W, channels)."""
     source = x.clone().requires_grad_()
     output = function(source)[0]
-    place = tuple(min(int(share * n), n - 1) for share, n in zip(at, output.shape, strict=False))
-    return torch.autograd.grad(output[place].norm(), source)[0][0].norm(dim=-1).cpu().numpy()
+    (gradient,) = torch.autograd.grad(output[_place(at, output.shape)].norm(), source)
+    return gradient[0].norm(dim=-1).cpu().numpy()
+
+
+def share_after(influence: Array, at: Position) -> float:
+    """The share of an `influence` that comes from later places than `at`, in row order."""
+    later = influence.ravel()[
+        np.ravel_multi_index(_place(at, influence.shape), influence.shape) + 1 :
+    ]
+    return float(later.sum() / (influence.sum() or 1))
+
+
+def _place(at: Position, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(min(int(share * side), side - 1) for share, side in zip(at, shape, strict=False))
 
 
 def as_the_network_sees(acquired: Acquisition, side: int) -> tuple[Acquisition, Any, list[str]]:

@@ -1,6 +1,7 @@
-"""A large scene at a size that a browser can hold."""
+"""A large scene at a size that a browser can hold, and regions of it at full size."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from skimage.measure import block_reduce
@@ -9,21 +10,39 @@ from freqlab.lessons import Array
 from m3sr.scene import Scene
 
 
-def shrink(scene: Scene, pixels: int) -> Scene:
+@dataclass(frozen=True)
+class Preview:
+    scene: Scene
+    size: tuple[int, int]  # Of the whole photo: rows and columns.
+    block: tuple[int, int] = (1, 1)  # The photo's rows and columns in one pixel here.
+
+    @property
+    def reduced(self) -> bool:
+        return self.block != (1, 1)
+
+
+def shrink(scene: Scene, pixels: int) -> Preview:
     """Average square blocks, so that at most about `pixels` are left."""
     height, width = scene.rgb.shape[:2]
     factor = math.ceil(math.sqrt(height * width / pixels))
     if factor == 1:
-        return scene
+        return Preview(scene, (height, width))
     rows, columns = min(factor, height), min(factor, width)
 
     def averaged(x: Array) -> Array:
         whole = x[: height - height % rows, : width - width % columns]
         return block_reduce(whole, (rows, columns, 1), np.mean)
 
-    rgb, cube = averaged(scene.rgb), None if scene.cube is None else averaged(scene.cube)
-    note = (
-        f"This is a preview: {height} × {width} pixels are averaged to "
-        f"{rgb.shape[0]} × {rgb.shape[1]}. Exports are not reduced."
-    )
-    return Scene(rgb, cube, (*scene.notes, note))
+    cube = None if scene.cube is None else averaged(scene.cube)
+    return Preview(Scene(averaged(scene.rgb), cube, scene.notes), (height, width), (rows, columns))
+
+
+def region_spectrum(cube: Array, x: int, y: int, width: int, height: int) -> tuple[Array, Array]:
+    """The mean and standard deviation, (31,), over those pixels of a region that hold data."""
+    region = cube[y : y + height, x : x + width]
+    known = ~np.isnan(region[..., 0])
+    if not known.any():
+        return (np.full(cube.shape[-1], np.nan),) * 2
+    bands = (region[..., i][known].astype(float) for i in range(cube.shape[-1]))
+    mean, spread = np.transpose([(band.mean(), band.std()) for band in bands])
+    return mean, spread

@@ -43,7 +43,8 @@ class Chart:
 
 
 def line(label: str, x: ArrayLike, y: ArrayLike, **style: Any) -> dict[str, Any]:
-    """One series of a chart. The styles are colour (an index), dashed and dots."""
+    """One series of a chart. `style` may hold colour (an index), dashed, dots, a spread, and a
+    record of where the numbers came from, which goes on each of their rows in a CSV."""
     return {"label": label, "x": np.asarray(x).tolist(), "y": np.asarray(y).tolist(), **style}
 
 
@@ -55,10 +56,14 @@ class Sheet:
     charts: Mapping[str, Chart | None] = field(default_factory=dict)
     text: dict[str, str] = field(default_factory=dict)
     data: dict[str, Any] = field(default_factory=dict)  # For the tab's own script.
+    aspect: float = 1  # Of the panels' pixels: width over height.
     error: str | None = None
 
     def encode(self) -> bytes:
-        """The length of a JSON header, the header, then every array as 16-bit levels."""
+        """The length of a JSON header, the header, then every array as 16-bit levels.
+
+        If an array has `gaps`, its top level stands for NaN.
+        """
         arrays: list[NDArray[np.uint16]] = []
 
         def plain(value: Any) -> Any:
@@ -66,11 +71,12 @@ class Sheet:
                 return vars(value)
             if not isinstance(value, np.ndarray):
                 return value.item()
-            low = float(value.min())
-            step = (float(value.max()) - low) / 65535 or 1.0
+            low, gaps = float(np.nanmin(value)), bool(np.isnan(value.max()))
+            step = (float(np.nanmax(value)) - low) / (65535 - gaps) or 1.0
             offset = sum(array.size for array in arrays)
-            arrays.append(((value - low) / step + 0.5).astype("<u2", order="C"))
-            return {"shape": value.shape, "offset": offset, "low": low, "step": step}
+            levels = (value - low) / step + 0.5
+            arrays.append((np.fmin(levels, 65535) if gaps else levels).astype("<u2", order="C"))
+            return {"shape": value.shape, "offset": offset, "low": low, "step": step, "gaps": gaps}
 
         header = json.dumps(strict(self, plain)).encode()
         header += b" " * (len(header) % 2)

@@ -38,6 +38,7 @@ class Tab:
 class Site:
     def __init__(self, tabs: Sequence[Tab]) -> None:
         self.tabs = tabs
+        self.exports = {f"{t.name.lower()}/export": t.export for t in tabs if t.export}
         self.views = {f"{t.name.lower()}/{view.__name__}": view for t in tabs for view in t.views}
         scripts = (f"tabs/{tab.name.lower()}/tab.js" for tab in tabs)
         self.scripts = [path for path in scripts if (ROOT / path).exists()]
@@ -53,8 +54,9 @@ class Site:
         return templates.get_template("page.html").render(tabs=self.tabs, **facts)
 
     def head(self, colour_maps: dict[str, list[int]]) -> str:
+        views = self.views | self.exports
         facts = {
-            "views": {name: list(settings_of(v).model_fields) for name, v in self.views.items()},
+            "views": {name: list(settings_of(view).model_fields) for name, view in views.items()},
             "maps": colour_maps,
             "limits": {"bytes": MAX_FILE_BYTES, "files": MAX_FILES},
         }

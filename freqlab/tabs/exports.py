@@ -1,6 +1,7 @@
 """Full-size results as files, for the page's Export buttons and the HTTP API."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -40,7 +41,7 @@ if served.ZERO_GPU:
 
 
 def export(
-    job: Job, source: Path | str | None, format: str, suffixes: Collection[str]
+    job: Job, source: Path | str | None, format: str, suffixes: Collection[str], prefix: str = ""
 ) -> tuple[str, list[str], Report]:
     """The token that the files are kept under, their paths, and the job's report."""
     if not source:
@@ -49,9 +50,11 @@ def export(
         raise InputError(f"The format must be one of {', '.join(s[1:] for s in suffixes)}.")
     source, job = Path(source), replace(job, checkpoint=served.checkpoints.get(job.method))
     with exports.new() as (token, folder):
-        output = folder / f"{'reconstruction' if isinstance(job, MriJob) else 'cube'}.{format}"
+        output = (
+            folder / f"{prefix}{'reconstruction' if isinstance(job, MriJob) else 'cube'}.{format}"
+        )
         if isinstance(job, MriJob):
-            job = replace(job, mask_output=folder / "mask.png")
+            job = replace(job, mask_output=folder / f"{prefix}mask.png")
         large = source.is_dir() or source.stat().st_size >= _WORTH_A_GPU_BYTES
         if large and getattr(job, "slice", None) is None:
             report = run_on_gpu(job, source, output)
@@ -61,16 +64,19 @@ def export(
             raise InputError(report)
         files = [Path(path) for path in report.pop("outputs")]
         if report["scores"]:
-            files.append(folder / "scores.csv")
+            files.append(folder / f"{prefix}scores.csv")
             write_csv(files[-1], [report["settings"] | row for row in report["scores"]])
         if len(files) > _LOOSE_FILES:
             archive = Path(shutil.make_archive(str(folder.with_name("freqlab")), "zip", folder))
-            files = [archive.rename(folder / archive.name)]
+            files = [archive.rename(folder / f"{prefix}{archive.name}")]
         for path in files:
             path.chmod(0o600)  # The API's copies keep this, in a folder that others may read.
     return token, [str(path) for path in files], strict(report)
 
 
-def links(token: str, files: list[str], report: Report) -> Sheet:
-    """An `export`, for the page."""
+def for_the_page(job: Job, source: Path, format: str, suffixes: Collection[str]) -> Sheet:
+    """An `export` whose files are named for their input and method, to tell downloads apart."""
+    name = (min(source.iterdir()) if source.is_dir() else source).name.removesuffix(".gz")
+    prefix = re.sub(r"\W+", "-", f"{Path(name).stem[:40]}-{job.method}-").lstrip("-")
+    token, files, _ = export(job, source, format, suffixes, prefix)
     return Sheet(data={"token": token, "names": [Path(path).name for path in files]})

@@ -25,7 +25,7 @@ def colour_maps() -> dict[str, list[int]]:
 def typical_peak(*arrays: Array) -> float:
     """A top for a scale that a few stray values do not dictate."""
     sizes = np.abs(np.concatenate([array.ravel() for array in arrays]))
-    return float(np.percentile(sizes, 99.5)) or float(sizes.max()) or 1.0
+    return float(np.nanpercentile(sizes, 99.5)) or float(np.nanmax(sizes)) or 1.0
 
 
 def signed_scale(label: str, *arrays: Array) -> Scale:

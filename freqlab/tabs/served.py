@@ -8,6 +8,8 @@ import torch
 from freqcore.bundled import bundled
 from freqcore.checkpoint import shipped
 from freqcore.device import pick_device
+from freqcore.files.record import Record
+from freqlab.jobs import provenance
 from freqlab.server.store import is_upload, upload_path
 from hifi.network.compact import HiFiMamba
 from m3sr.network import compact
@@ -22,6 +24,11 @@ checkpoints: dict[str, Path] = {}
 def source(name: str, examples: dict[str, tuple[str, str]]) -> Path:
     """The file behind an example's name or an upload's token. Nothing else names a file."""
     return upload_path(name) if is_upload(name) else bundled("assets") / examples[name][1]
+
+
+def record(method: str) -> Record:
+    """Where a method's numbers come from."""
+    return provenance(method, checkpoints.get(method))
 
 
 def device() -> torch.device:

@@ -1,6 +1,7 @@
 // Line charts with a hover read-out, that save as a figure or as CSV.
 
-import { button, download, freshContext, make, oncePerFrame, short } from "./dom.js";
+import { download, freshContext, make, oncePerFrame, short } from "./dom.js";
+import { saveButton } from "./lanes.js";
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart.
 export const COLOURS = ["#e69f00", "#009e73", "#2b8fd6", "#d55e00", "#cc79a7", "#56b4e9", "#b3a800", "#888888"];
@@ -8,14 +9,15 @@ export const COLOURS = ["#e69f00", "#009e73", "#2b8fd6", "#d55e00", "#cc79a7", "
 const MARGIN = { left: 58, right: 14, bottom: 38 };
 
 export class Chart {
-  /** `record` is written on every row of the CSV, to say where the numbers came from. */
-  record = {};
+  /** What the CSV holds. A tab may set this, where the lines on screen are only a preview.
+   * @type {() => Promise<Plot>} */
+  table = async () => this.chart;
 
   constructor(root) {
     this.root = root;
     this.canvas = make("canvas", { role: "img" });
     this.redraw = oncePerFrame(() => this.draw());
-    const buttons = [button("Save figure", "Save figure", () => this.saveFigure()), button("CSV", "Save as CSV", () => this.saveTable())];
+    const buttons = [saveButton("Save figure", "Save figure", () => this.saveFigure()), saveButton("CSV", "Save as CSV", () => this.saveTable())];
     root.append(this.canvas, make("div", { className: "buttons" }, ...buttons));
     this.canvas.onpointermove = (event) => this.hover(event.offsetX);
     this.canvas.onpointerleave = () => this.hover(null);
@@ -110,6 +112,7 @@ export class Chart {
   }
 
   saveFigure() {
+    if (!this.chart) return;
     const canvas = make("canvas", { width: 1920, height: 1080 });
     const context = canvas.getContext("2d");
     context.fillStyle = "#fff";
@@ -119,10 +122,12 @@ export class Chart {
     canvas.toBlob((blob) => download(blob, `freqlab-${this.root.dataset.chart}.png`));
   }
 
-  saveTable() {
-    const { x_label, y_label, series } = this.chart;
-    const header = ["series", x_label, y_label, "standard deviation", ...Object.keys(this.record)];
-    const rows = series.flatMap((s) => s.x.map((x, i) => [s.label, x, s.y[i], s.spread?.[i], ...Object.values(this.record)]));
+  async saveTable() {
+    const { x_label, y_label, series } = (this.chart && (await this.table())) ?? {};
+    if (!series) return;
+    const facts = [...new Set(series.flatMap(({ record }) => Object.keys(record ?? {})))];
+    const header = ["series", x_label, y_label, "standard deviation", ...facts];
+    const rows = series.flatMap((s) => s.x.map((x, i) => [s.label, x, s.y[i], s.spread?.[i], ...facts.map((name) => s.record?.[name])]));
     // The apostrophe keeps a spreadsheet from running text as a formula.
     const field = (value) => (typeof value === "string" ? `"${value.replace(/^[=+@-]/, "'$&").replaceAll('"', '""')}"` : (value ?? ""));
     const text = [header, ...rows].map((row) => row.map(field).join(",") + "\r\n").join("");

@@ -20,6 +20,7 @@ export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
 /** A number to a few significant digits, without trailing zeros. */
 export function short(value, digits = 3) {
+  if (Number.isNaN(value)) return "no data";
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-3 || size >= 1e6)) return Number(value.toPrecision(digits)).toExponential();
   return String(Number(value.toPrecision(size >= 10 ** digits ? 6 : digits)));

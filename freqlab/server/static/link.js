@@ -1,6 +1,6 @@
 // The address bar always holds a link to what is on screen: the settings that have been changed.
 
-import { all, one } from "./dom.js";
+import { all, button, make, one } from "./dom.js";
 import * as settings from "./settings.js";
 
 /** Apply the link that the page was opened with, and keep it up to date. */
@@ -10,6 +10,14 @@ export function start(tabs) {
     const value = query.get(name) ?? query.get(settings.control(name).dataset.formerly);
     if (value !== null) settings.set(name, value);
   }
+  // A link never holds an upload. The browser's history does, so that a reload loses nothing.
+  const kept = history.state?.freqlab;
+  for (const [name, value, label] of kept ?? []) {
+    if (label) settings.control(name).add(new Option(label, value));
+    settings.set(name, value);
+  }
+  const lost = (query.get("uploads") ?? "").split(" ").filter((name) => settings.defaults.has(name) && !settings.isUpload(name));
+  if (lost.length) tellOfLoss(lost, tabs);
   const folds = new Map(all("[data-fold]").map((fold) => [fold, fold.open]));
   for (const fold of folds.keys()) if (query.get("folds")?.split(" ").includes(fold.dataset.fold)) fold.open = !fold.open;
 
@@ -17,30 +25,44 @@ export function start(tabs) {
   let timer;
   const update = () => {
     clearTimeout(timer);
-    timer = setTimeout(() => history.replaceState(history.state, "", link()), 250);
+    timer = setTimeout(() => history.replaceState({ ...history.state, freqlab: privateNames().map(keep) }, "", link()), 250);
   };
   settings.watch(null, update);
   document.addEventListener("toggle", update, true);
   for (const root of tabs) new ResizeObserver(update).observe(root);
 
-  const button = one("#copy-link");
-  button.onclick = async () => {
+  const copy = one("#copy-link");
+  copy.onclick = async () => {
     try {
       await navigator.clipboard.writeText(link());
-      button.textContent = "Copied";
-      setTimeout(() => (button.textContent = "Copy link"), 1500);
+      copy.textContent = "Copied";
+      setTimeout(() => (copy.textContent = "Copy link"), 1500);
     } catch {
       prompt("Copy this link:", link());
     }
   };
 }
 
+/** An upload's token is the key to it, and what describes an upload is untrue of an example. */
+const privateNames = () => [...settings.defaults.keys()].filter((name) => settings.isUpload(settings.control(name).dataset.of ?? name));
+
+const keep = (name) => [name, settings.get(name), settings.isUpload(name) && settings.control(name).selectedOptions[0].text];
+
+function tellOfLoss(names, tabs) {
+  const shown = names.map((name) => `“${settings.control(name).selectedOptions?.[0].text}”`).join(" and ");
+  const dismiss = () => all(".notice").forEach((notice) => notice.remove());
+  const text = `This link was made from an upload, which stays private. You are seeing ${shown} in its place.`;
+  for (const root of tabs) root.prepend(make("p", { className: "problem notice", role: "status" }, text, button("×", "Dismiss", dismiss)));
+  settings.watch(names, dismiss);
+}
+
 function address(tab, foldsAtFirst) {
   const url = new URL(location.href);
   const query = new URLSearchParams([...url.searchParams].filter(([name]) => name.startsWith("__")));
   if (tab) query.set("tab", tab);
-  // An upload's token is the key to it, so it never goes in a link.
-  for (const [name, value] of settings.defaults) if (settings.get(name) !== value && !settings.isUpload(name)) query.set(name, settings.get(name));
+  const withheld = privateNames();
+  for (const [name, value] of settings.defaults) if (settings.get(name) !== value && !withheld.includes(name)) query.set(name, settings.get(name));
+  if (withheld.length) query.set("uploads", withheld.filter(settings.isUpload).join(" "));
   const toggled = [...foldsAtFirst].filter(([fold, open]) => fold.open !== open);
   if (toggled.length) query.set("folds", toggled.map(([fold]) => fold.dataset.fold).join(" "));
   url.search = String(query);

@@ -5,6 +5,7 @@ import { clamp, make, short } from "./dom.js";
 const maps = Object.fromEntries(
   Object.entries(window.freqlab.maps).map(([name, bytes]) => [name, new Uint32Array(Uint8Array.from(bytes).buffer)]),
 );
+const NO_DATA = 0xff807040; // A slate blue that no colour map holds.
 const bitmaps = new WeakMap();
 
 /** The panel at one pixel per value. `range` is the [low, high] that its colour map spans. */
@@ -19,7 +20,7 @@ export function bitmap(panel, range) {
     const perUnit = 256 / (range[1] - range[0] || 1e-30);
     const gain = step * perUnit;
     const offset = (low - range[0]) * perUnit;
-    for (let i = 0; i < pixels.length; i++) pixels[i] = map[clamp(levels[i] * gain + offset, 0, 255) | 0];
+    for (let i = 0; i < pixels.length; i++) pixels[i] = Number.isNaN(levels[i]) ? NO_DATA : map[clamp(levels[i] * gain + offset, 0, 255) | 0];
   } else {
     for (let i = 0, j = 0; j < image.data.length; j++) {
       image.data[j] = j % 4 === 3 ? 255 : 255 * (low + step * levels[i++]);
@@ -32,16 +33,16 @@ export function bitmap(panel, range) {
 }
 
 /** Where the whole image lies in a box, given the zoom and the point at the box's centre. */
-export function placement(shape, width, height, { zoom, x, y }) {
-  let fit = Math.min(width / shape[1], height / shape[0]);
+export function placement([rows, columns], width, height, { zoom, x, y }) {
+  let fit = Math.min(width / columns, height / rows);
   if (fit > 1 && fit < 1.1) fit = 1; // A barely enlarged image has visibly uneven pixels.
-  const size = { width: shape[1] * fit * zoom, height: shape[0] * fit * zoom };
+  const size = { width: columns * fit * zoom, height: rows * fit * zoom };
   return { left: Math.floor(width / 2 - x * size.width + 0.01), top: Math.floor(height / 2 - y * size.height + 0.01), ...size };
 }
 
 export function drawImage(context, canvas, { left, top, width, height }) {
-  // Enlarged pixels stay square. A reduced image is averaged, since dropping lines would fake aliasing.
-  context.imageSmoothingEnabled = width * context.getTransform().a < canvas.width - 0.5;
+  // Enlarged pixels stay sharp. A reduced image is averaged, since dropping lines would fake aliasing.
+  context.imageSmoothingEnabled = Math.min(width * context.getTransform().a - canvas.width, height * context.getTransform().d - canvas.height) < -0.5;
   context.imageSmoothingQuality = "high";
   context.drawImage(canvas, left, top, width, height);
 }
@@ -70,13 +71,13 @@ export function strip(name) {
   return strips[name];
 }
 
-/** A figure for a slide, 1920 pixels wide. Each item is {panel, range, draw(context, width, height)}. */
+/** A figure for a slide, 1920 pixels wide. Each item is {panel, range, extent, draw(context, width, height)}. */
 export function slide(items, columns) {
   const [gap, full] = [20, 1920];
   const cell = Math.min(900, (full - gap) / columns - gap);
   const unit = clamp(cell / 20, 13, 24);
   const shown = items.filter(Boolean);
-  const tall = Math.min(cell * Math.max(...shown.map(({ panel }) => panel.values.shape[0] / panel.values.shape[1])), 900);
+  const tall = Math.min(cell * Math.max(...shown.map(({ extent }) => extent[0] / extent[1])), 900);
   const pitch = tall + 6 * unit;
   const canvas = make("canvas", { width: full, height: Math.ceil(items.length / columns) * pitch + gap });
   const context = canvas.getContext("2d");

@@ -19,7 +19,8 @@ function decode(buffer) {
   return JSON.parse(header, (_, value) => {
     if (!value?.shape) return value;
     const size = value.shape.reduce((a, b) => a * b);
-    return { ...value, levels: new Uint16Array(buffer, 4 + length + 2 * value.offset, size) };
+    const levels = new Uint16Array(buffer, 4 + length + 2 * value.offset, size);
+    return { ...value, levels: value.gaps ? new Float32Array(levels).map((level) => (level === 65535 ? NaN : level)) : levels };
   });
 }
 

@@ -2,6 +2,7 @@
 
 import { all, button, clamp, download, freshContext, make, oncePerFrame, short } from "./dom.js";
 import { listen } from "./gestures.js";
+import { saveButton } from "./lanes.js";
 import { bitmap, drawImage, drawMark, placement, slide, strip } from "./paint.js";
 import * as settings from "./settings.js";
 
@@ -16,6 +17,10 @@ export class Viewer {
   view = wholeView();
   cursor = null;
   marks = [];
+  /** A pixel's width over its height. */
+  aspect = 1;
+  /** The input's pixels, across and down, in one of a preview's. */
+  block = [1, 1];
   /** For a tab to set: pick(id, at), cursor(at), and drag(id, at, event), which takes over by returning {move(at), end()}.
    * @type {{pick?: Function, cursor?: Function, drag?: Function}} */
   on = {};
@@ -38,7 +43,8 @@ export class Viewer {
   }
 
   /** Show panels by id. With fixed slots, others stay, and `source` notes which view sent these. */
-  show(panels, source) {
+  show(panels, source, aspect = 1) {
+    this.aspect = aspect;
     for (const id of this.slots.length ? [] : [...this.panels.keys()]) if (!(id in panels)) this.panels.delete(id);
     for (const [id, panel] of Object.entries(panels)) {
       const { figure } = this.cell(id);
@@ -52,13 +58,29 @@ export class Viewer {
     this.draw(Object.keys(panels));
   }
 
+  withdraw(source) {
+    for (const [id, cell] of this.cells) {
+      if (cell.figure.dataset.source !== source) continue;
+      this.panels.delete(id);
+      freshContext(cell.canvas);
+      cell.title.textContent = cell.caption.textContent = cell.value.textContent = cell.canvas.ariaLabel = "";
+      cell.bar.style.visibility = "hidden";
+      this.redraw();
+    }
+  }
+
+  /** @returns {[number, number]} A panel's height and width as it is drawn. */
+  extent({ values: { shape } }) {
+    return [shape[0], shape[1] * this.aspect];
+  }
+
   panel(id) {
     return id === WIPE ? this.view.wipe && this.panels.get(this.view.wipe.left) : this.panels.get(id);
   }
 
   placement(id) {
     const { canvas } = this.cells.get(id);
-    return placement(this.panel(id).values.shape, canvas.clientWidth, canvas.clientHeight, this.view);
+    return placement(this.extent(this.panel(id)), canvas.clientWidth, canvas.clientHeight, this.view);
   }
 
   setCursor(at) {
@@ -131,7 +153,8 @@ export class Viewer {
     const ids = [...this.cells.keys()].filter((id) => id !== WIPE);
     for (const id of this.slots.length ? [] : ids) this.cells.get(id).figure.hidden = !this.panels.has(id);
     const count = all(":scope > :not([hidden])", this.grid).length;
-    const [rows, columns] = [...this.panels.values()][0]?.values.shape ?? [1, 1];
+    const first = ids.map((id) => this.panels.get(id)).find(Boolean);
+    const [rows, columns] = first ? this.extent(first) : [1, 1];
     this.root.style.setProperty("--count", Math.max(count, 1));
     this.root.style.setProperty("--aspect", clamp(columns / rows, 0.6, 2.5));
     this.root.classList.toggle("zoomed", this.view.zoom > 1);
@@ -175,7 +198,7 @@ export class Viewer {
     const channels = shape[2] ?? 1;
     const values = [...levels.subarray((y * shape[1] + x) * channels).subarray(0, channels)].map((level) => low + step * level);
     const text = values.map((value) => (channels > 1 ? Math.round(255 * value) : short(value)));
-    cell.value.textContent = `(${x}, ${y})  ${text.join(", ")}`;
+    cell.value.textContent = `(${x * this.block[0]}, ${y * this.block[1]})  ${text.join(", ")}`;
   }
 
   wipedAt(place, width) {
@@ -186,7 +209,7 @@ export class Viewer {
 
   paint(id, context, width, height) {
     const panel = this.panel(id);
-    const place = placement(panel.values.shape, width, height, this.view);
+    const place = placement(this.extent(panel), width, height, this.view);
     drawImage(context, bitmap(panel, this.range(panel)), place);
     const right = id === WIPE && this.panels.get(this.view.wipe.right);
     if (right) {
@@ -207,7 +230,7 @@ export class Viewer {
   save() {
     const inGrid = all(":scope > :not([hidden])", this.grid).map((child) => child.dataset.panel);
     const ids = this.panel(WIPE) ? [WIPE] : inGrid;
-    const items = ids.map((id) => this.panel(id) && { panel: this.describe(id), range: this.range(this.panel(id)), draw: (...box) => this.paint(id, ...box) });
+    const items = ids.map((id) => this.panel(id) && { panel: this.describe(id), range: this.range(this.panel(id)), extent: this.extent(this.panel(id)), draw: (...box) => this.paint(id, ...box) });
     const columns = Math.min(ids.length, Number(this.root.style.getPropertyValue("--most")));
     if (items.some(Boolean)) slide(items, columns).toBlob((blob) => download(blob, `freqlab-${this.name}.png`));
   }
@@ -228,7 +251,7 @@ export class Viewer {
       button("+", "Zoom in", () => this.zoomBy(2)),
       button("Reset", "Reset the view", () => this.reset()),
       this.wipeButton,
-      button("Save figure", "Save figure", () => this.save()),
+      saveButton("Save figure", "Save figure", () => this.save()),
     ];
     return make("div", { className: "tools", title: HELP }, make("div", { className: "buttons" }, ...buttons), this.windowTools, make("p", { className: "note" }, HELP));
   }

@@ -1,9 +1,11 @@
 """What the views of both networks share."""
 
+from dataclasses import replace
 from typing import Any
 
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import centred, rms
+from freqlab.lessons.passes import Position, share_after
 from freqlab.server.settings import Settings, control
 from freqlab.server.sheet import Panel
 from freqlab.tabs.panels import heat_scale, log_panel, log_scale, signed_scale
@@ -24,6 +26,14 @@ def silenced_title(settings: Settings) -> str:
     return f"Without {', '.join(parts)}" if parts else "Nothing silenced"
 
 
+def marked(settings: Settings, panels: dict[str, Panel]) -> dict[str, Panel]:
+    """Panels that say what was silenced for them, on the page and in a saved figure."""
+    if not silenced(settings):
+        return panels
+    mark = silenced_title(settings)
+    return {k: replace(x, caption=f"{mark} · {x.caption}".strip(" ·")) for k, x in panels.items()}
+
+
 def activity(features: Array) -> Array:
     """(H, W, ..., channels) to (H, W, ...)."""
     return rms(centred(features))
@@ -42,9 +52,12 @@ def feature_panels(title: str, features: Array) -> dict[str, Panel]:
     return panels
 
 
-def influence_panels(source: Panel, title: str, alone: Array, whole: Array) -> dict[str, Panel]:
+def influence_panels(
+    source: Panel, at: Position, title: str, alone: Array, whole: Array
+) -> dict[str, Panel]:
     def panel(label: str, x: Array) -> Panel:
-        caption = "Gradient size, as a share of the largest"
-        return log_panel(label, x / (x.max() or 1), log_scale("influence", 1, 7), caption)
+        later = f"{share_after(x, at):.0%} comes from after the pixel, in row order"
+        scale = log_scale("influence", 1, 7)
+        return log_panel(label, x / (x.max() or 1), scale, later if x.any() else "No influence")
 
     return {"input": source, "scan": panel(title, alone), "whole": panel("The network", whole)}

@@ -69,7 +69,7 @@ def part(settings: PartSettings) -> Sheet:
     seen = _seen(settings)
     features = seen.run.features(f"{settings.unit}.{settings.part}")
     panels = common.feature_panels(_PARTS[settings.part], features)
-    return Sheet({"part": panels}, text={"inside_mri_notes": seen.notes})
+    return Sheet({"part": common.marked(settings, panels)}, text={"inside_mri_notes": seen.notes})
 
 
 def streams(settings: UnitSettings) -> Sheet:
@@ -94,7 +94,7 @@ def streams(settings: UnitSettings) -> Sheet:
     group = unit.partition(".")[0]
     title = f"Estimate after group {group.removeprefix('group')}"
     panels["estimate"] = seen.panel(title, seen.run.features(f"{group}.estimate"))
-    return Sheet({"streams": panels})
+    return Sheet({"streams": common.marked(settings, panels)})
 
 
 def groups(settings: Switches) -> Sheet:
@@ -103,9 +103,11 @@ def groups(settings: Switches) -> Sheet:
     for number, name in enumerate((x for x in seen.run.trace if x.endswith("estimate")), 1):
         images[f"After group {number}"] = np.abs(seen.run.features(name))
     scores = [each.psnr for x in images.values() if (each := seen.acquired.score(x))]
-    series = line(METHODS[served.HIFI], range(len(scores)), scores, dots=True)
+    label = common.silenced_title(settings) if common.silenced(settings) else METHODS[served.HIFI]
+    series = line(label, range(len(scores)), scores, dots=True)
     chart = Chart("Score after each group", "Groups", "PSNR (dB)", [series]) if scores else None
-    panels = {title: seen.panel(title, x) for title, x in images.items()}
+    start, *after = ((title, seen.panel(title, x)) for title, x in images.items())
+    panels = dict([start]) | common.marked(settings, dict(after))
     return Sheet({"groups": panels}, {"group_scores": chart})
 
 
@@ -125,8 +127,8 @@ def mri_influence(settings: PixelSettings) -> Sheet:
     seen, at = _seen(settings), (settings.mri_y / 100, settings.mri_x / 100)
     maps = in_turn(lambda: passes.mri_influence(seen.run, settings.unit, at))
     source = seen.panel(f"{METHODS[served.HIFI]}'s input: click a pixel", seen.start)
-    panels = common.influence_panels(source, "This unit's scan: one direction", *maps)
-    return Sheet({"mri_influence": panels}, data={"at": at})
+    panels = common.influence_panels(source, at, "This unit's Mamba block: one scan", *maps)
+    return Sheet({"mri_influence": common.marked(settings, panels)}, data={"at": at})
 
 
 ALL = (part, streams, groups, mri_silenced, mri_influence)

@@ -12,7 +12,7 @@ from freqlab.server.workers import in_turn
 from freqlab.tabs import served
 from freqlab.tabs.inside import common
 from freqlab.tabs.panels import heat_scale
-from freqlab.tabs.spectral.current import scene_of
+from freqlab.tabs.spectral.current import of_what, scene_of
 from freqlab.tabs.spectral.settings import METHODS, SceneSettings
 
 _PARTS = {
@@ -46,11 +46,13 @@ class PixelSettings(BlockSettings):
 
 def branch(settings: BranchSettings) -> Sheet:
     features = _run(settings).features(f"block{settings.block}.{settings.branch}")
-    return Sheet({"branch": common.feature_panels(_PARTS[settings.branch], features)})
+    panels = common.feature_panels(_PARTS[settings.branch], features)
+    return Sheet({"branch": common.marked(settings, panels)})
 
 
 def branches(settings: BlockSettings) -> Sheet:
     run, block, panels, subbands = _run(settings), f"block{settings.block}", {}, {}
+    run.features(f"{block}.input")  # Refuses a network that has no such block.
     names, weights = served.m3sr().config.branches, run.trace[f"{block}.weights"]
     outputs = [common.activity(run.features(f"{block}.{name}")) for name in names]
     scale = heat_scale("activity", *outputs)
@@ -66,14 +68,15 @@ def branches(settings: BlockSettings) -> Sheet:
             for when, x in zip(times, maps, strict=True)
             for i, name in enumerate(_SUBBANDS)
         }
-    return Sheet({"branches": panels, "branch_subbands": subbands})
+    viewers = {"branches": panels, "branch_subbands": subbands}
+    return Sheet({name: common.marked(settings, each) for name, each in viewers.items()})
 
 
 def spectral_silenced(settings: Switches) -> Sheet:
     def band(title: str, cube: Array) -> Panel:
         score = "No true spectra to score against"
         if (truth := scene_of(settings).cube) is not None:
-            score = f"{m3sr.psnr(cube.clip(0, 1), truth):.2f} dB over all bands"
+            score = f"{m3sr.psnr(cube.clip(0, 1), truth):.2f} dB over all bands{of_what(settings)}"
         return Panel(f"{title}, 450 nm", cube[..., 5], Scale("reflectance", 0, 1, "light"), score)
 
     without = _run(settings).output.clip(0)
@@ -91,8 +94,8 @@ def spectral_influence(settings: PixelSettings) -> Sheet:
     run, at = _run(settings), (settings.photo_y / 100, settings.photo_x / 100)
     maps = in_turn(lambda: passes.spectral_influence(run, settings.block, at))
     source = Panel(f"{METHODS[served.M3SR]}'s input: click a pixel", scene_of(settings).rgb)
-    panels = common.influence_panels(source, "This block's spatial branch: four directions", *maps)
-    return Sheet({"spectral_influence": panels}, data={"at": at})
+    panels = common.influence_panels(source, at, "This block's spatial branch: four scans", *maps)
+    return Sheet({"spectral_influence": common.marked(settings, panels)}, data={"at": at})
 
 
 ALL = (branch, branches, spectral_silenced, spectral_influence)

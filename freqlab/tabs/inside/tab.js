@@ -8,6 +8,6 @@ export function start() {
     viewers[name].on.pick = (_, at) => {
       for (const axis of "xy") settings.set(`${prefix}_${axis}`, (100 * at[axis]).toFixed(1));
     };
-    onData[`inside/${name}`] = ({ at: [y, x] }) => viewers[name].setMarks([{ x, y, colour: "#ff5fa2" }]);
+    onData[`inside/${name}`] = (data) => data && viewers[name].setMarks([{ x: data.at[1], y: data.at[0], colour: "#ff5fa2" }]);
   }
 }

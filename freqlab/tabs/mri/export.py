@@ -14,7 +14,7 @@ def export(settings: ExportSettings) -> Sheet:
     only = min(settings.slice, last) if settings.mri_extent == "slice" else None
     job = MriJob(sampling_of(settings), settings.reading, settings.mri_method, slice=only)
     source = served.source(settings.acquisition, EXAMPLES)
-    return exports.links(*exports.export(job, source, settings.mri_format, OUTPUT_SUFFIXES))
+    return exports.for_the_page(job, source, settings.mri_format, OUTPUT_SUFFIXES)
 
 
 def mri(

@@ -22,6 +22,7 @@ export function start() {
   const slider = settings.control("slice");
   slider.closest("label").hidden = true;
   onData["mri/acquisition"] = (data) => {
+    if (!data) return;
     undersampled = data.undersampled;
     showControls();
     slider.closest("label").hidden = data.slices === 1;
@@ -59,9 +60,8 @@ function startSweep() {
   const plot = (points) => {
     for (const [score, y_label] of [["psnr", "PSNR (dB)"], ["ssim", "SSIM"]]) {
       const x = points.map(({ achieved }) => achieved);
-      const series = Object.keys(points[0]?.scores ?? {}).map((label) => ({ label, x, y: points.map(({ scores }) => scores[label][score]), dots: true }));
+      const series = Object.keys(points[0]?.scores ?? {}).map((label) => ({ label, x, y: points.map(({ scores }) => scores[label][score]), dots: true, record: points[0].records[label] }));
       const chart = { title: `${score.toUpperCase()} on this slice`, x_label: "Achieved acceleration", y_label, x: [1, 17], series };
-      charts[`sweep_${score}`].record = points[0]?.record ?? {};
       charts[`sweep_${score}`].show(points.length ? chart : null);
     }
     progress.value = points.length / ACCELERATIONS.length;

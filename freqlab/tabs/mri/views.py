@@ -4,7 +4,6 @@ import numpy as np
 
 from freqcore import InputError
 from freqcore.files.record import Record
-from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import amplitude_by_frequency
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
@@ -64,11 +63,11 @@ def error_by_frequency(settings: AcquisitionSettings) -> Sheet:
     reference, series = _reference(settings), []
     for method, label in METHODS.items():
         error = result_of(settings, method).magnitude - reference
-        series.append(line(label, *amplitude_by_frequency(error)))
+        series.append(line(label, *amplitude_by_frequency(error), record=_record(settings, method)))
     series.append(line("The reference itself", *amplitude_by_frequency(reference), dashed=True))
     title = "Error against spatial frequency"
     chart = Chart(title, "Cycles per pixel", "RMS amplitude", series, log=True)
-    return Sheet(charts={"mri_frequency": chart}, data={"record": _record(settings)})
+    return Sheet(charts={"mri_frequency": chart})
 
 
 def sweep_point(settings: AcquisitionSettings) -> Sheet:
@@ -77,9 +76,11 @@ def sweep_point(settings: AcquisitionSettings) -> Sheet:
         raise InputError("Choose a kind of mask, with no drawing: others have one acceleration.")
     scores = {label: result_of(settings, method).scores for method, label in METHODS.items()}
     data = {label: each._asdict() for label, each in scores.items() if each}
-    record = {name: value for name, value in _record(settings).items() if name != "acceleration"}
+    records = {label: _record(settings, method) for method, label in METHODS.items()}
+    for record in records.values():
+        del record["acceleration"]
     achieved = achieved_acceleration(acquisition_of(settings).mask)
-    return Sheet(data={"achieved": achieved, "scores": data, "record": record})
+    return Sheet(data={"achieved": achieved, "scores": data, "records": records})
 
 
 ALL = (acquisition, network, rival, subbands, error_by_frequency, sweep_point)
@@ -90,9 +91,8 @@ def warm_up() -> None:
     network(AcquisitionSettings())
 
 
-def _record(settings: AcquisitionSettings) -> Record:
-    method = provenance(served.HIFI, served.checkpoints.get(served.HIFI))
-    return method | sampling_of(settings).describe() | {"slice": settings.slice}
+def _record(settings: AcquisitionSettings, method: str) -> Record:
+    return served.record(method) | sampling_of(settings).describe() | {"slice": settings.slice}
 
 
 def _reference(settings: AcquisitionSettings) -> Array:

@@ -2,6 +2,5 @@
 
 from freqlab.server.site import Tab
 from freqlab.tabs.spectral import export, views
-from freqlab.tabs.spectral.settings import Pins
 
-TAB = Tab("Spectral", views.ALL, export.export, export.spectral, Pins)
+TAB = Tab("Spectral", views.ALL, export.export, export.spectral)

@@ -4,8 +4,9 @@ import time
 from pathlib import Path
 
 import m3sr
+from freqcore import InputError
 from freqlab.lessons import Array
-from freqlab.lessons.preview import shrink
+from freqlab.lessons.preview import Preview, shrink
 from freqlab.server.cache import remembered
 from freqlab.server.workers import decoding, in_turn
 from freqlab.tabs import served
@@ -14,10 +15,32 @@ from m3sr.files import CubeOptions, read_scene
 from m3sr.scene import Scene
 
 _PREVIEW_PIXELS = 400_000  # The browser holds every band, so that no view of them needs the server.
+MOST_PIXELS = 16e6  # Of a full-size cube, which then takes 2 GB.
+
+
+def preview_of(settings: SceneSettings) -> Preview:
+    return _preview(served.source(settings.scene, EXAMPLES), settings.reading)
 
 
 def scene_of(settings: SceneSettings) -> Scene:
-    return _preview(served.source(settings.scene, EXAMPLES), settings.reading)
+    return preview_of(settings).scene
+
+
+def of_what(settings: SceneSettings) -> str:
+    """To follow a score, since a preview's is not the export's."""
+    return " of the preview" if preview_of(settings).reduced else ""
+
+
+def full_size(settings: SceneSettings) -> Scene:
+    """The scene as it was read, which is too large to keep."""
+    height, width = preview_of(settings).size
+    if height * width > MOST_PIXELS:
+        raise InputError(
+            f"This server gives full-size spectra up to {MOST_PIXELS / 1e6:g} megapixels. "
+            "For a larger photo, run `freqlab spectral` on your own machine."
+        )
+    with decoding:
+        return read_scene(served.source(settings.scene, EXAMPLES), settings.reading)
 
 
 def estimate_of(settings: SceneSettings, method: str = served.M3SR) -> tuple[Array, float]:
@@ -35,11 +58,11 @@ def run_method(rgb: Array, method: str) -> tuple[Array, float]:
 
 
 @remembered(megabytes=150)
-def _preview(path: Path, options: CubeOptions) -> Scene:
+def _preview(path: Path, options: CubeOptions) -> Preview:
     with decoding:
         return shrink(read_scene(path, options), _PREVIEW_PIXELS)
 
 
 @remembered(megabytes=250)
 def _estimate(path: Path, options: CubeOptions, method: str) -> tuple[Array, float]:
-    return run_method(_preview(path, options).rgb, method)
+    return run_method(_preview(path, options).scene.rgb, method)

@@ -3,16 +3,15 @@
 from freqlab.jobs import Report, SpectralJob
 from freqlab.server.sheet import Sheet
 from freqlab.tabs import exports, served
+from freqlab.tabs.spectral.current import MOST_PIXELS
 from freqlab.tabs.spectral.settings import EXAMPLES, ExportSettings
 from m3sr.files import OUTPUT_SUFFIXES
-
-MOST_PIXELS = 16e6  # A 2 GB cube.
 
 
 def export(settings: ExportSettings) -> Sheet:
     job = SpectralJob(settings.reading, settings.spectral_method, max_pixels=MOST_PIXELS)
     source = served.source(settings.scene, EXAMPLES)
-    return exports.links(*exports.export(job, source, settings.spectral_format, OUTPUT_SUFFIXES))
+    return exports.for_the_page(job, source, settings.spectral_format, OUTPUT_SUFFIXES)
 
 
 def spectral(file: str, method: str = served.M3SR, format: str = "npy") -> tuple[list[str], Report]:

@@ -17,6 +17,7 @@ EXAMPLES = {  # The label and the file of each. assets/README.md credits them.
 METHODS = {"m3sr": "M3SR", "per-pixel": "Per-pixel baseline"}
 
 _NUMBERS = r"^[ ,]*(\d+(\.\d+)?([ ,]+|$))*$"
+_PINS = r"^(\d+\.\d+\.\d+\.\d+_?){0,16}$"  # Each is x, y, width and height in the photo.
 _AXES = {"": "From the shape", "0": "First", "1": "Second", "2": "Last"}
 _FORMATS = {"hdr": "ENVI", "mat": "MATLAB, as NTIRE", "tif": "TIFF", "npy": "NumPy"}
 _FIRST, _SECOND, *_, _LAST = WAVELENGTHS.tolist()
@@ -39,8 +40,8 @@ class SceneSettings(Settings):
         return CubeOptions(wavelengths, self.white, self.band_axis, self.cube_variable)
 
 
-class Pins(Settings):
-    pins: str = control("hidden", "Pins", "", of="scene")
+class PinSettings(SceneSettings):
+    pins: str = control("hidden", "Pins", "", pattern=_PINS, of="scene")
 
 
 class LightSettings(SceneSettings):

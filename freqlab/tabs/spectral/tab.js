@@ -3,8 +3,9 @@
 
 import { COLOURS } from "../../server/static/chart.js";
 import { button, clamp, make, one } from "../../server/static/dom.js";
-import { charts, onData, report, viewers } from "../../server/static/lanes.js";
+import { charts, isCurrent, onData, report, settingsOf, viewers } from "../../server/static/lanes.js";
 import * as settings from "../../server/static/settings.js";
+import { fetchView } from "../../server/static/sheet.js";
 import { upload } from "../../server/static/uploads.js";
 
 const MOST_PINS = 6;
@@ -12,25 +13,36 @@ const SOURCE = "spectral/cubes";
 
 let cubes = null;
 let pinSeries = [];
+let charted = [];
+
+/** Until then, the cubes here are those of an earlier scene. */
+const ready = () => isCurrent(SOURCE);
 
 export function start() {
   onData[SOURCE] = (data) => {
     cubes = data;
-    one("#truth").hidden = !cubes.truth;
-    charts.spectrum.record = cubes.record;
-    const bands = cubes.wavelengths.map((nm, band) => [`${nm}nm`, { title: `${nm} nm`, values: plane(cubes.estimate, band), scale: scale() }]);
-    viewers.bands.show(Object.fromEntries(bands), SOURCE);
-    showBand();
+    one("#truth").hidden = !cubes?.truth;
+    if (cubes) {
+      const bands = cubes.wavelengths.map((nm, band) => [`${nm}nm`, { title: `${nm} nm`, values: plane(cubes.estimate, band), scale: scale() }]);
+      viewers.bands.show(Object.fromEntries(bands), SOURCE);
+      viewers.spectral.block = viewers.bands.block = cubes.block;
+      showBand();
+    }
     showPins();
   };
   settings.watch(["band"], () => cubes && showBand());
-  settings.watch(["pins"], () => cubes && showPins());
+  settings.watch(["pins"], showPins);
+  charts.spectrum.table = async () => {
+    const sheet = await fetchView("spectral/pinned", { ...settingsOf("spectral/pinned"), pins: written(charted) });
+    report(charts.spectrum.root.closest("section"), sheet.error);
+    return sheet.charts?.spectrum;
+  };
 
   const viewer = viewers.spectral;
-  viewer.on.cursor = () => cubes && showSpectra();
-  viewer.on.pick = (_, at) => cubes && addPin(region(at, at));
+  viewer.on.cursor = showSpectra;
+  viewer.on.pick = (_, at) => ready() && addPin(region(at, at));
   viewer.on.drag = (_, from, event) => {
-    if (!cubes || !event.shiftKey) return null;
+    if (!ready() || !event.shiftKey) return null;
     let box = region(from, from);
     const move = (to) => viewer.setMarks([...pins(), (box = region(from, to))].map(mark));
     return { move, end: () => addPin(box) };
@@ -39,11 +51,12 @@ export function start() {
   one("#pin-form").onsubmit = (event) => {
     event.preventDefault();
     const [x, y, size] = ["x", "y", "size"].map((part) => one(`#pin-${part}`).valueAsNumber);
-    if (cubes) addPin([x, y, size, size]);
+    if (ready()) addPin([x, y, size, size]);
   };
   one("#webcam").onclick = takePhoto;
 }
 
+const reduced = () => Math.max(...cubes.block) > 1;
 const scale = () => ({ label: "reflectance", low: 0, high: cubes.peak, map: "light" });
 
 function plane(cube, band) {
@@ -54,58 +67,60 @@ function plane(cube, band) {
 function showBand() {
   const nm = Number(settings.get("band"));
   const values = plane(cubes.estimate, cubes.wavelengths.indexOf(nm));
-  const panels = { estimate: { title: `M3SR, ${nm} nm`, values, scale: scale(), caption: `All 31 bands in ${Math.round(1000 * cubes.seconds)} ms` }, truth: null, error: null };
+  const panels = { estimate: { title: `${cubes.label}, ${nm} nm`, values, scale: scale(), caption: `All 31 bands in ${Math.round(1000 * cubes.seconds)} ms` }, truth: null, error: null };
   if (cubes.truth) {
     const truth = plane(cubes.truth, cubes.wavelengths.indexOf(nm));
     const levels = new Float32Array(values.levels.length);
-    let squares = 0;
+    let [squares, count] = [0, 0];
     for (let i = 0; i < levels.length; i++) {
       levels[i] = values.low + values.step * values.levels[i] - truth.low - truth.step * truth.levels[i];
+      if (Number.isNaN(levels[i])) continue;
       squares += levels[i] ** 2;
+      count++;
     }
     panels.truth = { title: `Truth, ${nm} nm`, values: truth, scale: scale() };
     panels.error = {
       title: `Error, ${nm} nm`,
       values: { shape: values.shape, levels, low: 0, step: 1 },
       scale: { label: "estimate − truth", low: -0.15, high: 0.15, map: "PuOr_r" },
-      caption: `RMSE ${Math.sqrt(squares / levels.length).toFixed(4)} in this band`,
+      caption: `RMSE ${Math.sqrt(squares / count).toFixed(4)} in this band${reduced() ? " of the preview" : ""}`,
     };
   }
   viewers.spectral.show(panels, SOURCE);
   showSpectra();
 }
 
-/** @typedef {[x: number, y: number, width: number, height: number]} Pin In pixels. */
+/** @typedef {[x: number, y: number, width: number, height: number]} Pin In the photo's pixels, not the preview's. */
 
 /** @returns {Pin} */
 function region(from, to) {
-  const [, height, width] = cubes.estimate.shape;
+  const [[, height, width], [across, down]] = [cubes.estimate.shape, cubes.block];
   const [xs, ys] = [[from.x * width, to.x * width], [from.y * height, to.y * height]].map((pair) => pair.map(Math.floor));
-  return [Math.min(...xs), Math.min(...ys), Math.abs(xs[1] - xs[0]) + 1, Math.abs(ys[1] - ys[0]) + 1];
+  return [Math.min(...xs) * across, Math.min(...ys) * down, (Math.abs(xs[1] - xs[0]) + 1) * across, (Math.abs(ys[1] - ys[0]) + 1) * down];
 }
 
 /** @returns {Pin[]} */
 function pins() {
-  const [, height, width] = cubes.estimate.shape;
+  const [height, width] = cubes.size;
   const all = [...settings.get("pins").matchAll(/(\d+)\.(\d+)\.(\d+)\.(\d+)/g)].map((match) => match.slice(1).map(Number));
   const within = all.filter(([x, y]) => x < width && y < height).slice(-MOST_PINS);
   return within.map(([x, y, w, h]) => [x, y, clamp(w, 1, width - x), clamp(h, 1, height - y)]);
 }
 
-const setPins = (list) => settings.set("pins", list.map((pin) => pin.join(".")).join("_"));
+const written = (list) => list.map((pin) => pin.join(".")).join("_");
+const setPins = (list) => settings.set("pins", written(list));
 const addPin = (pin) => setPins([...pins(), pin]);
 const place = ([x, y, w, h]) => (w * h > 1 ? `${w} × ${h} at (${x}, ${y})` : `(${x}, ${y})`);
 
 function mark([x, y, w, h], index) {
-  const [, height, width] = cubes.estimate.shape;
+  const [width, height] = [cubes.estimate.shape[2] * cubes.block[0], cubes.estimate.shape[1] * cubes.block[1]];
   return { x: x / width, y: y / height, width: w / width, height: h / height, colour: COLOURS[index], label: String(index + 1) };
 }
 
 function showPins() {
-  const list = pins();
+  const list = ready() ? pins() : [];
   viewers.spectral.setMarks(list.map(mark));
-  one("#pin-x").max = cubes.estimate.shape[2] - 1;
-  one("#pin-y").max = cubes.estimate.shape[1] - 1;
+  if (ready()) [one("#pin-y").max, one("#pin-x").max] = cubes.size.map((side) => side - 1);
   const items = list.map((pin, index) => {
     const remove = button("×", `Remove pin ${index + 1}`, () => setPins(list.toSpliced(index, 1)));
     return make("li", { style: `border-color: ${COLOURS[index]}` }, `${index + 1}: ${place(pin)}`, remove);
@@ -115,37 +130,42 @@ function showPins() {
   showSpectra();
 }
 
-/** The mean spectrum over a pin and, for a region, its standard deviation. */
+/** The mean spectrum of the preview's pixels under a pin and, for several, their standard deviation. */
 function spectrum(cube, [x, y, w, h]) {
+  const span = (start, length, block, side) => [Math.min(Math.floor(start / block), side - 1), Math.min(Math.ceil((start + length) / block), side)];
+  const [[left, right], [top, bottom]] = [span(x, w, cubes.block[0], cube.shape[2]), span(y, h, cubes.block[1], cube.shape[1])];
   const moments = cubes.wavelengths.map((_, band) => {
     const { levels, shape } = plane(cube, band);
-    let [sum, squares] = [0, 0];
-    for (let row = y; row < y + h; row++) {
-      for (let i = row * shape[1] + x, end = i + w; i < end; i++) {
+    let [sum, squares, count] = [0, 0, 0];
+    for (let row = top; row < bottom; row++) {
+      for (let i = row * shape[1] + left; i < row * shape[1] + right; i++) {
+        if (Number.isNaN(levels[i])) continue;
         sum += levels[i];
         squares += levels[i] ** 2;
+        count++;
       }
     }
-    const mean = sum / (w * h);
-    return [cube.low + cube.step * mean, cube.step * Math.sqrt(Math.max(0, squares / (w * h) - mean ** 2))];
+    return [cube.low + (cube.step * sum) / count, cube.step * Math.sqrt(Math.max(0, squares / count - (sum / count) ** 2))];
   });
   return { x: cubes.wavelengths, y: moments.map(([mean]) => mean), spread: w * h > 1 ? moments.map(([, spread]) => spread) : null };
 }
 
 function curves(pin, label, colour) {
-  const series = [{ ...spectrum(cubes.estimate, pin), label, colour }];
-  if (!cubes.truth) return series;
-  const other = (name, text) => ({ ...spectrum(cubes[name], pin), label: `${label}, ${text}`, colour, unlisted: true });
-  return [...series, { ...other("truth", "truth"), dashed: true }, { ...other("baseline", "per-pixel baseline"), faint: true }];
+  const curve = (cube) => ({ ...spectrum(cube, pin), label, colour });
+  if (!cubes.truth) return [curve(cubes.estimate)];
+  const other = (cube, text) => ({ ...curve(cube), label: `${label}, ${text}`, unlisted: true });
+  return [curve(cubes.estimate), { ...other(cubes.truth, "truth"), dashed: true }, { ...other(cubes.baseline, cubes.baseline_label), faint: true }];
 }
 
 function showSpectra() {
-  const { cursor } = viewers.spectral;
-  const at = cursor ?? (pinSeries.length ? null : { x: 0.42, y: 0.38 });
-  const live = at ? curves(region(at, at), `Pixel ${place(region(at, at))}`, "ink") : [];
-  const title = cubes.truth ? "M3SR (thick), truth (dashed), per-pixel (thin)" : "Estimated spectra";
+  if (!cubes) return charts.spectrum.show(null);
+  const at = ready() && (viewers.spectral.cursor ?? (pinSeries.length ? null : { x: 0.42, y: 0.38 }));
+  const pointed = at ? [region(at, at)] : [];
+  const live = pointed.flatMap((pin) => curves(pin, `${reduced() ? "Pixels" : "Pixel"} ${place(pin)}`, "ink"));
+  charted = pinSeries.length ? pins() : pointed;
+  const title = cubes.truth ? `${cubes.label} (thick), truth (dashed), ${cubes.baseline_label} (thin)` : "Estimated spectra";
   const axes = { x_label: "Wavelength (nm)", y_label: "Reflectance", include: [0, 0.999 * cubes.peak], marker: Number(settings.get("band")) };
-  charts.spectrum.show({ title, ...axes, series: [...pinSeries, ...live] });
+  charts.spectrum.show({ title: reduced() ? `Preview: ${title}` : title, ...axes, series: [...pinSeries, ...live] });
 }
 
 async function takePhoto() {

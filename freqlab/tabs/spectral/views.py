@@ -1,56 +1,107 @@
 """What the Spectral tab shows. tab.js draws the bands, spectra and pins from whole cubes."""
 
+from typing import Any
+
 import numpy as np
 
 import m3sr
 from freqcore import InputError
-from freqcore.files.record import Record
-from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import rms
+from freqlab.lessons.preview import region_spectrum
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
 from freqlab.tabs import served
 from freqlab.tabs.panels import heat_scale, subband_panels, typical_peak
-from freqlab.tabs.spectral.current import estimate_of, scene_of
-from freqlab.tabs.spectral.settings import METHODS, BandSettings, LightSettings, SceneSettings
+from freqlab.tabs.spectral.current import (
+    estimate_of,
+    full_size,
+    of_what,
+    preview_of,
+    run_method,
+    scene_of,
+)
+from freqlab.tabs.spectral.settings import (
+    METHODS,
+    BandSettings,
+    LightSettings,
+    PinSettings,
+    SceneSettings,
+)
 from m3sr.metrics import angle_map, colour_difference
 from m3sr.physics.colorimetry import response
 from m3sr.physics.illuminants import ILLUMINANTS, illuminant
 
 
 def photo(settings: SceneSettings) -> Sheet:
-    scene = scene_of(settings)
-    height, width, _ = scene.rgb.shape
-    panel = Panel("Input photo", scene.rgb, caption=f"{height} × {width}, sRGB")
-    return Sheet({"spectral": {"photo": panel}}, text={"spectral_notes": " ".join(scene.notes)})
+    preview = preview_of(settings)
+    scene, size = preview.scene, "{} × {}".format(*preview.size)
+    notes, caption = list(scene.notes), f"{size}, sRGB"
+    if preview.reduced:
+        caption = "{}, previewed at {} × {}".format(size, *scene.rgb.shape)
+        notes.append(
+            "Pictures, curves and scores here are of a smaller preview, so they differ from the "
+            "export's. Pins are in the photo's own pixels, and their CSV is computed at full size."
+        )
+    panels = {"photo": Panel("Input photo", scene.rgb, caption=caption)}
+    return Sheet({"spectral": panels}, text={"spectral_notes": " ".join(notes)})
 
 
 def cubes(settings: SceneSettings) -> Sheet:
-    truth, (estimate, seconds) = scene_of(settings).cube, estimate_of(settings)
+    preview, (estimate, seconds) = preview_of(settings), estimate_of(settings)
     named = {"estimate": estimate}
-    if truth is not None:
+    if (truth := preview.scene.cube) is not None:
         named |= {"truth": truth, "baseline": estimate_of(settings, "per-pixel")[0]}
-    data = {name: np.moveaxis(cube, -1, 0) for name, cube in named.items()}
-    facts = {"peak": min(1.0, typical_peak(estimate[::4, ::4])), "record": _record()}
-    return Sheet(data=data | facts | {"seconds": seconds, "wavelengths": m3sr.WAVELENGTHS.tolist()})
+    data = {name: np.moveaxis(cube, -1, 0) for name, cube in named.items()} | {
+        "peak": min(1.0, typical_peak(estimate[::4, ::4])),
+        "seconds": seconds,
+        "wavelengths": m3sr.WAVELENGTHS.tolist(),
+        "size": preview.size,
+        "block": preview.block[::-1],
+        "label": METHODS[served.M3SR],
+        "baseline_label": METHODS["per-pixel"],
+    }
+    return Sheet(data=data)
+
+
+def pinned(settings: PinSettings) -> Sheet:
+    """The pins' spectra, from the cubes that an export would hold."""
+    reduced, series = preview_of(settings).reduced, []
+    scene = full_size(settings) if reduced else scene_of(settings)
+    pins = [[int(n) for n in pin.split(".")] for pin in settings.pins.split("_") if pin]
+
+    def add(label: str, cube: Array, record: dict[str, Any]) -> None:
+        for number, pin in enumerate(pins, 1):
+            mean, spread = region_spectrum(cube, *pin)
+            place = dict(zip(("x", "y", "width", "height"), pin, strict=True))
+            style = {"spread": spread.tolist(), "record": place | record}
+            series.append(line(f"{number}: {label}", m3sr.WAVELENGTHS, mean, **style))
+
+    for name in [served.M3SR] if scene.cube is None else METHODS:
+        cube, _ = run_method(scene.rgb, name) if reduced else estimate_of(settings, name)
+        add(METHODS[name], cube, served.record(name))
+        del cube  # Before the next is made.
+    if scene.cube is not None:
+        add("truth", scene.cube, {"method": "truth"})
+    return Sheet(charts={"spectrum": Chart("Pins", "Wavelength (nm)", "Reflectance", series)})
 
 
 def against_truth(settings: SceneSettings) -> Sheet:
-    truth = _truth(settings)
-    cubes = {label: estimate_of(settings, name)[0].clip(0, 1) for name, label in METHODS.items()}
-    errors = {label: rms(cube - truth) for label, cube in cubes.items()}
-    angles = {label: np.nan_to_num(angle_map(cube, truth)) for label, cube in cubes.items()}
+    truth, of = _truth(settings), of_what(settings)
+    cubes = {name: estimate_of(settings, name)[0].clip(0, 1) for name in METHODS}
+    errors = {name: rms(cube - truth) for name, cube in cubes.items()}
+    angles = {name: angle_map(cube, truth) for name, cube in cubes.items()}
     rmse, degrees = heat_scale("RMSE", *errors.values()), heat_scale("degrees", *angles.values())
     first, second, series = {}, {}, []
-    for label, cube in cubes.items():
-        scores = m3sr.score(cube, truth)
-        caption = f"RMSE {scores.rmse:.4f} · {scores.psnr:.2f} dB · SSIM {scores.ssim:.4f}"
-        first[f"{label} error"] = Panel(f"{label}: error", errors[label], rmse, caption)
-        title, caption = f"{label}: spectral angle", f"mean {scores.angle:.2f}°"
-        second[f"{label} angle"] = Panel(title, angles[label], degrees, caption)
-        series.append(line(label, m3sr.WAVELENGTHS, rms(cube - truth, (0, 1))))
+    for name, cube in cubes.items():
+        label, scores = METHODS[name], m3sr.score(cube, truth)
+        caption = f"RMSE {scores.rmse:.4f} · {scores.psnr:.2f} dB · SSIM {scores.ssim:.4f}{of}"
+        first[f"{label} error"] = Panel(f"{label}: error", errors[name], rmse, caption)
+        title, caption = f"{label}: spectral angle", f"mean {scores.angle:.2f}°{of}"
+        second[f"{label} angle"] = Panel(title, angles[name], degrees, caption)
+        by_band = rms((cube - truth)[~np.isnan(errors[name])], 0)
+        series.append(line(label + of, m3sr.WAVELENGTHS, by_band, record=served.record(name)))
     chart = Chart("Error in each band", "Wavelength (nm)", "RMSE", series)
-    return Sheet({"truth": first | second}, {"band_error": chart}, data={"record": _record()})
+    return Sheet({"truth": first | second}, {"band_error": chart})
 
 
 def relight(settings: LightSettings) -> Sheet:
@@ -66,8 +117,10 @@ def relight(settings: LightSettings) -> Sheet:
     }
     if scene.cube is not None:
         true = m3sr.render(scene.cube, camera)
-        caption = f"mean ΔE2000 from the estimate {colour_difference(relit, true).mean():.2f}"
-        panels["true"] = Panel("Truth, relit", true, caption=caption)
+        known = ~np.isnan(true[..., 0])
+        apart = colour_difference(relit[known], true[known]).mean()
+        caption = f"mean ΔE2000{of_what(settings)} from the estimate {apart:.2f}"
+        panels["true"] = Panel("Truth, relit", np.nan_to_num(true), caption=caption)
     return Sheet({"relight": panels})
 
 
@@ -77,15 +130,13 @@ def subbands(settings: BandSettings) -> Sheet:
     if source == "error":
         image = image - _truth(settings)[..., index]
     name = f"{source.capitalize()}, {m3sr.WAVELENGTHS[index]} nm"
+    if np.isnan(image).any():
+        raise InputError("The truth has pixels with no data, so it has no wavelet transform.")
     panels = subband_panels(image, name, settings.band_family, settings.band_levels)
     return Sheet({"band_subbands": panels})
 
 
-ALL = (photo, cubes, against_truth, relight, subbands)
-
-
-def _record() -> Record:
-    return provenance(served.M3SR, served.checkpoints.get(served.M3SR))
+ALL = (photo, cubes, pinned, against_truth, relight, subbands)
 
 
 def _truth(settings: SceneSettings) -> Array:
