@@ -11,13 +11,9 @@ import torch
 import hifi
 import m3sr
 from benchmarks import inputs
-from benchmarks.library import scan_seconds
+from benchmarks.library import p2, paper_m3sr, scan_seconds
 from benchmarks.timing import Row, median_seconds
 from freqcore import selective_scan
-from hifi.network.compact import HiFiMamba
-from hifi.network.config import PRESETS
-from m3sr.network.compact import M3SR
-from m3sr.network.config import Config
 
 BACKENDS = [name for name in ("torch", "triton", "mamba-ssm") if find_spec(name.replace("-", "_"))]
 
@@ -54,12 +50,12 @@ def gpu_scan(device: str = "cuda", lengths: tuple[int, ...] = (25_600, 102_400))
 
 
 def gpu_networks(device: str = "cuda") -> Iterator[Row]:
-    mri = partial(hifi.reconstruct, *inputs.scan(320, 320), device=device)
+    mri = partial(hifi.reconstruct, *inputs.acquisition(320, 320), device=device)
     spectral = partial(m3sr.reconstruct, inputs.photo(482, 512), device=device)
     cases: list[tuple[str, Any, float]] = [
         ("Shipped HiFi-Mamba, 320×320", mri, 0.003),
-        ("Paper P2, 320×320", partial(mri, method=HiFiMamba(PRESETS["p2"]).to(device)), 0.010),
-        ("Paper M3SR, 482×512", partial(spectral, method=M3SR(Config()).to(device)), 0.025),
+        ("Paper P2, 320×320", partial(mri, method=p2()), 0.010),
+        ("Paper M3SR, 482×512", partial(spectral, method=paper_m3sr()), 0.025),
     ]
     for backend in BACKENDS:
         os.environ["FREQLAB_GPU_SCAN"] = backend

@@ -11,7 +11,7 @@ from skimage.transform import resize
 import hifi
 from freqcore.bundled import bundled
 from hifi.files import read_volume
-from hifi.physics.simulation import unit_range
+from hifi.physics.simulation import complex_noise, unit_range
 
 Array = NDArray[Any]
 
@@ -22,10 +22,13 @@ def head(height: int, width: int) -> Array:
     )
 
 
-def scan(height: int, width: int) -> tuple[Array, Array]:
-    """k-space and a 4× mask."""
-    mask = hifi.make_mask("equispaced", (height, width), 4)
-    return hifi.to_kspace(head(height, width)) * mask, mask
+def acquisition(height: int, width: int, coils: int = 1) -> tuple[Array, Array]:
+    """k-space and a 4× mask. Several coils have noise, without which they compress too well."""
+    mask, image = hifi.make_mask("equispaced", (height, width), 4), head(height, width)
+    if coils > 1:
+        image = image * hifi.simulated_maps(coils, image.shape).numpy()
+        image += 0.005 * complex_noise(image.shape, np.random.default_rng(0))
+    return hifi.to_kspace(image) * mask, mask
 
 
 def photo(height: int, width: int) -> Array:

@@ -1,21 +1,25 @@
 """The Python interface, on the CPU. Our own work goes first, so that the peak memory is ours."""
 
+import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
 
 import hifi
+import hifi.network
 import m3sr
+import m3sr.network
 from benchmarks import inputs
 from benchmarks.timing import Row, matmul_seconds, median_seconds, peak_bytes
 from freqcore import selective_scan
-from hifi.network.compact import HiFiMamba
-from hifi.network.config import PRESETS as MRI_PRESETS
-from m3sr.network.compact import M3SR
-from m3sr.network.config import PRESETS as SPECTRAL_PRESETS
+from freqcore.network import Family
+from studies.scanner import run_bart, write_cfl
 
 mri = partial(hifi.reconstruct, device="cpu")
 spectral = partial(m3sr.reconstruct, device="cpu")
@@ -42,7 +46,6 @@ def scan() -> Iterator[Row]:
 
 
 def hifi_mamba() -> Iterator[Row]:
-    kspace, mask = inputs.scan(256, 256)
     from sigpy.mri.app import TotalVariationRecon
 
     def sigpy() -> Any:
@@ -50,22 +53,40 @@ def hifi_mamba() -> Iterator[Row]:
             kspace[None], np.ones_like(kspace)[None], 0.03, max_iter=200, show_pbar=False
         ).run()
 
-    # SigPy goes first here: loading a network tunes the allocator, which its users do not get.
+    kspace, mask = inputs.acquisition(256, 256)
+    runs = [partial(mri, kspace, mask, method=name) for name in (None, "compressed-sensing")]
+    ours, peak = [median_seconds(run, 15) for run in runs], peak_bytes()
     theirs = median_seconds(sigpy, 5, 1)
-    ours = {
-        method: median_seconds(partial(mri, kspace, mask, method=method), 15)
-        for method in hifi.METHODS[:2]
-    }
-    peak = peak_bytes()
-    psnr = [
-        hifi.psnr(np.abs(x), inputs.head(256, 256))
-        for x in (mri(kspace, mask, method="compressed-sensing"), sigpy())
-    ]
+    psnr = [hifi.psnr(np.abs(run()), inputs.head(256, 256)) for run in (runs[1], sigpy)]
     name = f"SigPy's TV, 200 iterations ({psnr[1]:.1f} dB)"
-    yield Row("Shipped HiFi-Mamba, 256×256", ours["hifi-mamba"], name, theirs, 8, peak)
-    yield Row(
-        f"Compressed sensing ({psnr[0]:.1f} dB)", ours["compressed-sensing"], name, theirs, 4, peak
-    )
+    yield Row("Shipped HiFi-Mamba, 256×256", ours[0], name, theirs, 8, peak)
+    yield Row(f"Compressed sensing ({psnr[0]:.1f} dB)", ours[1], name, theirs, 4, peak)
+
+
+def coils() -> Iterator[Row]:
+    kspace, mask = inputs.acquisition(256, 256, 8)
+    ours, peak, theirs = median_seconds(partial(mri, kspace, mask), 9), peak_bytes(), None
+    with TemporaryDirectory() as folder:
+        write_cfl(Path(folder, "kspace"), kspace)
+        if shutil.which("bart"):
+            run = partial(run_bart, folder, "ecalib -m1 -c0", "W:3:0:0.003")
+            theirs = median_seconds(run, 5, 1)
+    yield Row("HiFi-Mamba, 8 coils, 256×256", ours, "BART's ecalib and pics", theirs, 5, peak)
+    seconds = median_seconds(partial(mri, *inputs.acquisition(640, 320, 16)), 3, 0)
+    yield Row("HiFi-Mamba, 16 coils, 640×320", seconds, peak_bytes=peak_bytes())
+
+
+def untrained(method: hifi.Method, family: Family[Any, Any], config: Any) -> hifi.Method:
+    """A preset with fresh weights, which run as fast as trained ones."""
+    return replace(method, weights=family.build(config).to_checkpoint([]))
+
+
+def p2() -> hifi.Method:
+    return untrained(hifi.METHODS.default, hifi.network.FAMILY, hifi.network.PRESETS["p2"])
+
+
+def paper_m3sr() -> hifi.Method:
+    return untrained(m3sr.METHODS.default, m3sr.network.FAMILY, m3sr.network.PRESETS["paper"])
 
 
 def _against_matmul(
@@ -82,12 +103,12 @@ def m3sr_shipped() -> Iterator[Row]:
 
 
 def hifi_paper() -> Iterator[Row]:
-    run = partial(mri, *inputs.scan(256, 256), method=HiFiMamba(MRI_PRESETS["p2"]))
+    run = partial(mri, *inputs.acquisition(256, 256), method=p2())
     return _against_matmul("Paper P2, 256×256", run, 1.5 * 45, 7)
 
 
 def m3sr_paper() -> Iterator[Row]:
-    run = partial(spectral, inputs.photo(482, 512), method=M3SR(SPECTRAL_PRESETS["paper"]))
+    run = partial(spectral, inputs.photo(482, 512), method=paper_m3sr())
     return _against_matmul("Paper M3SR, 482×512", run, 190, 5)
 
 
@@ -114,7 +135,7 @@ def _growth(
 def hifi_growth() -> Iterator[Row]:
     return _growth(
         "HiFi-Mamba",
-        lambda *size: partial(mri, *inputs.scan(*size)),
+        lambda *size: partial(mri, *inputs.acquisition(*size)),
         (256, 256),
         (217, 301),
         (809, 811),

@@ -4,13 +4,14 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from freqlab.tables import as_text
-from studies import baselines, mri, spectra
+from studies import baselines, mri, scanner, spectra
 
 _STUDIES = (
     mri.masks,
     mri.stress,
     mri.unseen,
-    mri.scanner,
+    scanner.bart,
+    scanner.spikes,
     baselines.unet,
     baselines.convolutional,
     spectra.photos,

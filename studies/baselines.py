@@ -1,48 +1,47 @@
 """Networks without Mamba, given HiFi-Mamba's samples, loss, optimiser and phase estimate."""
 
 import sys
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import pairwise, product
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from freqcore.checkpoint import Network
-from freqcore.layers import Conv, Linear, Trace, patchify, resize
+from freqcore.config import Checked
+from freqcore.layers import Conv, patchify, resize
+from freqcore.network import Family, Network
 from freqcore.training import Budget, is_first_process, resume_path_for, train
 from freqlab.tables import Row
 from hifi.evaluation import evaluate
 from hifi.files.dataset import read_groups, read_split
-from hifi.network.compact import HiFiMamba, Readout
-from hifi.network.config import PRESETS
-from hifi.network.config import Config as MambaConfig
+from hifi.network import PRESETS, CompactHiFiMamba
+from hifi.network import Config as MambaConfig
+from hifi.network.parts import DataConsistency, Readout
 from hifi.physics.measurement import Measurement
 from hifi.training.task import RECIPES, MriTask
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Checked):
     widths: tuple[int, ...] = (48, 64, 80, 96)  # About as many weights as the shipped HiFi-Mamba.
 
 
 class Block(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.enter = Linear(inputs, width)
+        self.enter = nn.Linear(inputs, width)
         self.refine = nn.Sequential(Conv(width, width, 3), nn.ReLU(), Conv(width, width, 3))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, *_: object) -> Tensor:
         x = self.enter(x)
         return x + self.refine(x)
 
 
-class UNet(Network):
+class UNet(Network[Config]):
     """Corrects the complex zero-filled image, then puts back the acquired k-space."""
 
     name = "u-net"
-    config_type = Config
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -50,19 +49,21 @@ class UNet(Network):
         self.downs = nn.ModuleList(Block(4 * a, b) for a, b in pairwise((2, *widths)))
         self.ups = nn.ModuleList(Block(a + b, b) for a, b in pairwise(widths[::-1]))
         self.readout = Readout(MambaConfig(width=widths[0], patch=2))
+        self.consistency = DataConsistency()
         nn.init.zeros_(self.readout.project.weight)
 
-    def forward(self, scan: Measurement) -> Tensor:
-        x, skips = torch.view_as_real(scan.zero_filled * scan.phase.conj()), []
+    def forward(self, measurement: Measurement) -> Tensor:
+        image, skips = measurement.first_estimate(), []
+        x = torch.view_as_real(image[:, 0])
         for down in self.downs:
             skips.append(x := down(patchify(x, 2)))
         for up, skip in zip(self.ups, skips[-2::-1], strict=True):
             x = up(torch.cat([resize(x, skip.shape[1:3]), skip], dim=-1))
-        image = scan.zero_filled + 0.25 * self.readout(x, scan.phase.shape) * scan.phase
-        return (image + scan.disagreement(image)) * scan.scale
+        image = image + 0.25 * torch.view_as_complex(self.readout(x, image))
+        return measurement.image(image + self.consistency(measurement, image)[0])
 
 
-class Convolutional(HiFiMamba):
+class Convolutional(CompactHiFiMamba):
     """HiFi-Mamba with a plain residual block, of about as many weights, in place of each group."""
 
     name = "convolutional"
@@ -70,11 +71,6 @@ class Convolutional(HiFiMamba):
     def __init__(self, config: MambaConfig) -> None:
         super().__init__(config)
         self.groups = nn.ModuleList(Block(config.width, config.width) for _ in self.groups)
-
-    def _run_group(
-        self, index: int, features: Tensor, trace: Trace | None, silence: Collection[str]
-    ) -> Tensor:
-        return self.groups[index](features)
 
 
 def unet(data: Path, weights: Path, steps: int) -> Iterator[Row]:
@@ -88,7 +84,7 @@ def convolutional(data: Path, weights: Path, steps: int) -> Iterator[Row]:
 
 
 def _train_and_score(
-    kind: type[Network], config: object, data: Path, weights: Path, steps: int
+    kind: type[Network[Any]], config: Checked, data: Path, weights: Path, steps: int
 ) -> Iterator[Row]:
     if not weights.exists() or resume_path_for(weights).exists():
         torch.manual_seed(0)
@@ -98,7 +94,7 @@ def _train_and_score(
         train(kind(config), task, recipe, Budget(steps=steps), weights)
     if not is_first_process():
         sys.exit()
-    network = kind.load(weights)
+    network = Family(kind.name, type(config), kind, ()).load(weights)
     for (group, slices), phase, acceleration in product(
         read_groups(data, "test").items(), (False, True), (4, 8)
     ):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from skimage.transform import resize
 
@@ -17,11 +16,10 @@ from hifi.acquisition import reference_image
 from hifi.evaluation import evaluate
 from hifi.files import read_volume
 from hifi.files.dataset import read_split
-from hifi.physics.fourier import ifft2c
-from hifi.physics.measurement import refined_phase
 from hifi.physics.simulation import Image, complex_noise, unit_range
 
 _SLICES = 16
+_METHODS = [name for name, method in hifi.METHODS.items() if not method.needs_coils]
 
 
 def _some_test_slices(data: Path) -> list[Image]:
@@ -30,7 +28,7 @@ def _some_test_slices(data: Path) -> list[Image]:
 
 
 def _options(method: str, checkpoint: Path | None) -> dict[str, Any]:
-    return {"method": method, "checkpoint": checkpoint if method == "hifi-mamba" else None}
+    return {"method": method, "checkpoint": checkpoint if method == _METHODS[0] else None}
 
 
 def _compare(
@@ -39,7 +37,7 @@ def _compare(
 ) -> Row:  # fmt: skip
     """Each method's mean PSNR on real or complex images whose peak is about 1."""
     rng = np.random.default_rng(0)
-    scores: dict[str, list[float]] = {method: [] for method in hifi.METHODS}
+    scores: dict[str, list[float]] = {method: [] for method in _METHODS}
     for image in images:
         mask = hifi.make_mask(kind, image.shape, acceleration, centre_fraction=centre)
         kspace = hifi.to_kspace(image) + noise * complex_noise(image.shape, rng)
@@ -59,7 +57,7 @@ def masks(data: Path, checkpoint: Path | None) -> Iterator[Row]:
                 evaluate(
                     slices, acceleration, mask=mask, phase=phase, **_options(method, checkpoint)
                 )
-                for method in hifi.METHODS
+                for method in _METHODS
             )
             row[f"{acceleration}×"] = " / ".join(f"{each.psnr:.1f}" for each in scores)
         yield row
@@ -91,16 +89,3 @@ def unseen(checkpoint: Path | None) -> Iterator[Row]:
         for acceleration in (4, 8):
             case = {"example": path.stem, "acceleration": acceleration}
             yield case | _compare([image], checkpoint, acceleration=acceleration)
-
-
-def scanner(file: Path, checkpoint: Path | None) -> Iterator[Row]:
-    """Why real k-space is harder: a fully sampled single-coil slice, made simpler step by step."""
-    image = ifft2c(torch.from_numpy(read_volume(file).data[0, :1]))
-    image = image / image.abs().max()
-    smooth = refined_phase(image, torch.ones_like(image))
-    for name, each in (
-        ("As scanned", image),
-        ("Its magnitude, with only its smooth phase", image.abs() * smooth),
-        ("Its magnitude alone", image.abs()),
-    ):
-        yield {"image": name} | _compare([each[0].numpy()], checkpoint)
