@@ -6,7 +6,6 @@ import threading
 from argparse import Namespace
 from tempfile import TemporaryDirectory
 
-from freqcore.memory import keep_freed_memory
 from freqlab.page import Page
 from freqlab.server import workers
 from freqlab.tabs import served
@@ -15,9 +14,8 @@ from freqlab.tabs import served
 def run(arguments: Namespace) -> int:
     if threading.current_thread() is not threading.main_thread():
         return 0  # `gradio app.py` runs app.py a second time, from a thread, to reload it.
-    own = {served.HIFI: arguments.mri_checkpoint, served.M3SR: arguments.spectral_checkpoint}
-    served.checkpoints.update({method: path for method, path in own.items() if path})
-    keep_freed_memory()
+    served.MRI.use(arguments.mri_checkpoint)
+    served.SPECTRAL.use(arguments.spectral_checkpoint)
     workers.ration_threads()
     # However the server is stopped, visitors' files go with it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

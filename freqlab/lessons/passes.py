@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 
 from freqcore import InputError
 from freqcore.layers import Trace
 from freqlab.lessons import Array
 from hifi.acquisition import Acquisition
-from hifi.methods import prepare
+from hifi.physics.fourier import crop_centre
 
 Position = tuple[float, float]  # Down and across, from 0 to 1.
 
 
 @dataclass(frozen=True)
 class Pass:
-    network: nn.Module
     input: Any
     silence: frozenset[str]
     trace: Trace
@@ -35,32 +35,35 @@ class Pass:
 def traced(network: nn.Module, x: Any, silence: frozenset[str] = frozenset()) -> Pass:
     """Run a network on a batch of one, with the parts in `silence` switched off."""
     trace: Trace = {}
-    output = network(x := x.to(next(network.parameters()).device), trace, silence)[0].cpu()
-    return Pass(network, x, silence, {name: y.cpu() for name, y in trace.items()}, output.numpy())
+    output = network(x, trace, silence)[0].cpu()
+    return Pass(x, silence, {name: y.cpu() for name, y in trace.items()}, output.numpy())
 
 
-def mri_influence(run: Pass, unit: str, at: Position) -> tuple[Array, Array]:
+def mri_influence(network: nn.Module, run: Pass, unit: str, at: Position) -> tuple[Array, Array]:
     """What one token of a unit's scan depends on, and what one pixel of the result does."""
-    start = torch.view_as_real(run.input.zero_filled)
+    start = rearrange(torch.view_as_real(run.input.zero_filled), "b c h w part -> b h w (c part)")
     low, guide = (torch.tensor(run.features(f"{unit}.{x}"))[None] for x in ("low", "guidance"))
     group, number = (int(word) - 1 for word in unit.removeprefix("group").split(".unit"))
-    block = run.network.get_submodule(f"groups.{group}.{number}.mamba")
+    block = network.get_submodule(f"groups.{group}.{number}.mamba")
     heard = None if "guidance" in run.silence else guide.to(start.device)
 
     def whole(planes: Tensor) -> Tensor:
-        measurement = run.input._replace(zero_filled=torch.view_as_complex(planes))
-        return run.network(measurement, None, run.silence).abs()[..., None]
+        coils = rearrange(planes, "b h w (c part) -> b c h w part", part=2).contiguous()
+        measurement = run.input.with_input(torch.view_as_complex(coils))
+        return network(measurement, None, run.silence).abs()[..., None]
 
     alone = influence(lambda x: block(x, heard)[0], low.to(start.device), at)
     return alone, influence(whole, start, at)
 
 
-def spectral_influence(run: Pass, block: int, at: Position) -> tuple[Array, Array]:
+def spectral_influence(
+    network: nn.Module, run: Pass, block: int, at: Position
+) -> tuple[Array, Array]:
     """The same for a block's spatial branch, and for one pixel's spectrum."""
     run.features(f"block{block}.spatial")
-    branch = run.network.get_submodule(f"unet.blocks.{block - 1}.branches.spatial")
+    branch = network.get_submodule(f"unet.blocks.{block - 1}.branches.spatial")
     start = run.trace[f"block{block}.input"].to(run.input.device)
-    whole = influence(lambda x: run.network(x, None, run.silence), run.input, at)
+    whole = influence(lambda x: network(x, None, run.silence), run.input, at)
     return influence(lambda x: branch(x)[0], start, at), whole
 
 
@@ -84,21 +87,13 @@ def _place(at: Position, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(min(int(share * side), side - 1) for share, side in zip(at, shape, strict=False))
 
 
-def as_the_network_sees(acquired: Acquisition, side: int) -> tuple[Acquisition, Any, list[str]]:
-    """The middle of k-space, up to `side`; the network's input for it; and what was done."""
-    notes: list[str] = []
-    coils, *shape = acquired.kspace.shape
-    if coils > 1 or max(shape) > side or acquired.crop:
-        coil = int(np.abs(acquired.kspace).sum((1, 2)).argmax())
-        middle = tuple(slice(max(0, n // 2 - side // 2), n // 2 + side // 2) for n in shape)
-        notes += [f"This is the strongest of the {coils} coils."] * (coils > 1)
-        notes.append("It is not the whole of the MRI tab's picture, so it is not scored.")
-        kspace = acquired.kspace[coil][middle][None]
-        acquired = Acquisition(kspace, acquired.mask[middle], acquired.noise, None, None)
-    measurement, turned = prepare(acquired.kspace[0], acquired.mask, acquired.noise)
-    if turned:
-        reference = None if acquired.reference is None else acquired.reference.T
-        kspace = acquired.kspace.swapaxes(1, 2)
-        acquired = Acquisition(kspace, acquired.mask.T, acquired.noise, reference, None)
-        notes.append("The mask keeps whole rows, so the network sees the image transposed.")
-    return acquired, measurement, notes
+def middle_of_kspace(acquired: Acquisition, side: int) -> Acquisition:
+    """Every coil at a lower resolution, if that is needed to fit `side`. It has no reference."""
+    height, width = acquired.mask.shape
+    if max(height, width) <= side:
+        return acquired
+    size, known = (min(height, side), min(width, side)), dict(acquired.known)
+    if "calibration" in known:
+        known["calibration"] = crop_centre(known["calibration"], size)
+    kspace, mask = crop_centre(acquired.kspace, size), crop_centre(acquired.mask, size)
+    return Acquisition(kspace, mask, acquired.noise, None, None, known)

@@ -14,7 +14,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 
-from freqcore import InputError
+from freqcore.errors import InputError, explained
 from freqcore.files.limits import MAX_FILE_BYTES, MAX_FILES
 from freqlab.server.cache import forget_expired
 from freqlab.server.sheet import Sheet
@@ -44,7 +44,8 @@ def answer(view: View, settings: Any) -> Sheet:
     kind = settings_of(view)
     parse = kind.model_validate_json if isinstance(settings, bytes) else kind.model_validate
     try:
-        return view(parse(settings))
+        with explained():
+            return view(parse(settings))
     except ValidationError as error:
         first = error.errors()[0]
         label = kind.controls()[str(first["loc"][0])]["label"] if first["loc"] else "JSON"

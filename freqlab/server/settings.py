@@ -24,7 +24,7 @@ def slider(label: str, default: float, low: float, high: float, step: float, **f
     return control("range", label, default, low=low, high=high, step=step, **facts)
 
 
-def menu(label: str, options: Mapping[str, str], default: str = "", **facts: Any) -> Any:
+def menu(label: str, options: Mapping[str, str], default: str | int = "", **facts: Any) -> Any:
     """The default is the first option unless given. An option named "" means None."""
     return control("menu", label, default or next(iter(options)) or None, options=options, **facts)
 

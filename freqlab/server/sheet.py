@@ -28,7 +28,8 @@ class Scale:
 @dataclass(frozen=True)
 class Panel:
     title: str
-    values: NDArray[Any]  # (H, W) with a scale; sRGB (H, W, 3) in [0, 1] without.
+    # (H, W) with a scale; sRGB (H, W, 3) in [0, 1] without. If None, the caption says why.
+    values: NDArray[Any] | None
     scale: Scale | None = None
     caption: str = ""
 
@@ -71,8 +72,10 @@ class Sheet:
                 return vars(value)
             if not isinstance(value, np.ndarray):
                 return value.item()
-            low, gaps = float(np.nanmin(value)), bool(np.isnan(value.max()))
-            step = (float(np.nanmax(value)) - low) / (65535 - gaps) or 1.0
+            gaps = bool(np.isnan(value.max()))
+            known = np.nan_to_num(value) if gaps else value
+            low = float(known.min())
+            step = (float(known.max()) - low) / (65535 - gaps) or 1.0
             offset = sum(array.size for array in arrays)
             levels = (value - low) / step + 0.5
             arrays.append((np.fmin(levels, 65535) if gaps else levels).astype("<u2", order="C"))

@@ -10,7 +10,6 @@ from threading import Semaphore
 from typing import TypeVar
 
 import torch
-from freqcore.memory import keep_freed_memory
 
 from freqcore.device import explaining_out_of_memory
 

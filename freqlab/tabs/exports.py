@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from freqcore import InputError
+from freqcore.errors import InputError, explained
 from freqlab.jobs import MriJob, Report, SpectralJob
 from freqlab.server.sheet import Sheet
 from freqlab.server.store import exports
@@ -48,8 +48,8 @@ def export(
         raise InputError("No file was sent.")
     if f".{format}" not in suffixes:
         raise InputError(f"The format must be one of {', '.join(s[1:] for s in suffixes)}.")
-    source, job = Path(source), replace(job, checkpoint=served.checkpoints.get(job.method))
-    with exports.new() as (token, folder):
+    source = Path(source)
+    with explained(), exports.new() as (token, folder):
         output = (
             folder / f"{prefix}{'reconstruction' if isinstance(job, MriJob) else 'cube'}.{format}"
         )
@@ -74,9 +74,11 @@ def export(
     return token, [str(path) for path in files], strict(report)
 
 
-def for_the_page(job: Job, source: Path, format: str, suffixes: Collection[str]) -> Sheet:
-    """An `export` whose files are named for their input and method, to tell downloads apart."""
+def for_the_page(
+    job: Job, what: str, source: Path, format: str, suffixes: Collection[str]
+) -> Sheet:
+    """An `export` named for its input and `what` it holds, to tell downloads apart."""
     name = (min(source.iterdir()) if source.is_dir() else source).name.removesuffix(".gz")
-    prefix = re.sub(r"\W+", "-", f"{Path(name).stem[:40]}-{job.method}-").lstrip("-")
+    prefix = re.sub(r"\W+", "-", f"{Path(name).stem[:40]}-{what}-").lstrip("-")
     token, files, _ = export(job, source, format, suffixes, prefix)
     return Sheet(data={"token": token, "names": [Path(path).name for path in files]})

@@ -17,7 +17,7 @@ _DIRECTIONS = ("Horizontal", "Vertical", "Diagonal")
 def colour_maps() -> dict[str, list[int]]:
     """256 RGBA entries each. "light" is a grey that emits light in proportion to the value."""
     even = torch.linspace(0, 1, 256)
-    maps = {name: (name, even) for name in ("gray", "inferno", "viridis", "PuOr_r")}
+    maps = {name: (name, even) for name in ("gray", "inferno", "viridis", "PuOr_r", "twilight")}
     maps["light"] = ("gray", encode_srgb(even))
     return {k: colormaps[m](x.numpy(), bytes=True).ravel().tolist() for k, (m, x) in maps.items()}
 

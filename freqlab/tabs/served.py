@@ -1,34 +1,50 @@
-"""Which inputs and weights this server offers, and where they run."""
+"""Which inputs and methods this server offers, and where they run."""
 
 import os
 from pathlib import Path
+from typing import Any
 
 import torch
 
+import hifi.network
+import m3sr.network
 from freqcore.bundled import bundled
-from freqcore.checkpoint import shipped
 from freqcore.device import pick_device
-from freqcore.files.record import Record
-from freqlab.jobs import provenance
+from freqcore.methods import Method, MethodTable
+from freqcore.network import Family
 from freqlab.server.store import is_upload, upload_path
-from hifi.network.compact import HiFiMamba
-from m3sr.network import compact
 
 ZERO_GPU = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "true")
-HIFI, M3SR = "hifi-mamba", "m3sr"
 
-# The host's own weights, by method. They are set at launch; visitors cannot name a checkpoint.
-checkpoints: dict[str, Path] = {}
+
+class Offer:
+    """A problem's methods. Weights are read once, so results, caches and hashes always agree."""
+
+    def __init__(self, table: MethodTable, family: Family[Any, Any]) -> None:
+        self.table, self._family = table, family
+        self.default, self.baseline = table.default.name, table.baseline.name
+        self.labels = {name: method.label for name, method in table.items()}
+        self._pinned: dict[str, Method] = {}
+
+    def use(self, checkpoint: Path | None) -> None:
+        """The host's own weights for the default method. Visitors cannot name a checkpoint."""
+        self._pinned[self.default] = self.table.choose(self.default, checkpoint)
+
+    def __getitem__(self, name: str) -> Method:
+        return self._pinned.get(name) or self._pinned.setdefault(name, self.table.choose(name))
+
+    def network(self, *, fast: bool = True) -> Any:
+        """The default method's. Only the plain one has gradients."""
+        return self._family.shared(self[self.default].weights or "", device(), fast)
+
+
+MRI = Offer(hifi.METHODS, hifi.network.FAMILY)
+SPECTRAL = Offer(m3sr.METHODS, m3sr.network.FAMILY)
 
 
 def source(name: str, examples: dict[str, tuple[str, str]]) -> Path:
     """The file behind an example's name or an upload's token. Nothing else names a file."""
     return upload_path(name) if is_upload(name) else bundled("assets") / examples[name][1]
-
-
-def record(method: str) -> Record:
-    """Where a method's numbers come from."""
-    return provenance(method, checkpoints.get(method))
 
 
 def device() -> torch.device:
@@ -39,11 +55,3 @@ def device() -> torch.device:
 def device_name() -> str:
     used = device()
     return torch.cuda.get_device_name(used) if used.type == "cuda" else used.type.upper()
-
-
-def hifi_mamba() -> HiFiMamba:
-    return HiFiMamba.shared(checkpoints.get(HIFI, shipped(HIFI)), device())
-
-
-def m3sr() -> compact.M3SR:
-    return compact.M3SR.shared(checkpoints.get(M3SR, shipped(M3SR)), device())

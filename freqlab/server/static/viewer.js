@@ -48,8 +48,8 @@ export class Viewer {
     for (const id of this.slots.length ? [] : [...this.panels.keys()]) if (!(id in panels)) this.panels.delete(id);
     for (const [id, panel] of Object.entries(panels)) {
       const { figure } = this.cell(id);
-      if (panel) this.panels.set(id, panel);
-      else this.panels.delete(id);
+      if (panel?.values) this.panels.set(id, panel);
+      else this.blank(id, panel);
       if (source) figure.dataset.source = source;
       if (!this.slots.length && !figure.isConnected) this.grid.append(figure);
       figure.hidden = !panel;
@@ -59,14 +59,19 @@ export class Viewer {
   }
 
   withdraw(source) {
-    for (const [id, cell] of this.cells) {
-      if (cell.figure.dataset.source !== source) continue;
-      this.panels.delete(id);
-      freshContext(cell.canvas);
-      cell.title.textContent = cell.caption.textContent = cell.value.textContent = cell.canvas.ariaLabel = "";
-      cell.bar.style.visibility = "hidden";
-      this.redraw();
-    }
+    for (const [id, { figure }] of this.cells) if (figure.dataset.source === source) this.blank(id);
+    this.redraw();
+  }
+
+  /** An empty frame, which may say why it is empty. */
+  blank(id, panel) {
+    const cell = this.cells.get(id);
+    this.panels.delete(id);
+    freshContext(cell.canvas);
+    cell.title.textContent = cell.canvas.ariaLabel = panel?.title ?? "";
+    cell.reason.textContent = panel?.caption ?? "";
+    cell.caption.textContent = cell.value.textContent = "";
+    cell.bar.style.visibility = "hidden";
   }
 
   /** @returns {[number, number]} A panel's height and width as it is drawn. */
@@ -137,10 +142,10 @@ export class Viewer {
   cell(id) {
     if (this.cells.has(id)) return this.cells.get(id);
     const canvas = make("canvas", { className: "picture", tabIndex: 0, role: "img" });
-    const parts = Object.fromEntries(["title", "value", "low", "label", "high", "caption"].map((name) => [name, make("span", { className: name })]));
+    const parts = Object.fromEntries(["title", "value", "low", "label", "high", "caption", "reason"].map((name) => [name, make("span", { className: name })]));
     const ramp = make("canvas", { className: "ramp", width: 256, height: 1 });
     const bar = make("div", { className: "bar" }, parts.low, ramp, parts.high, parts.label);
-    const figure = make("figure", {}, make("figcaption", {}, parts.title), make("div", { className: "frame" }, canvas, parts.value), bar, parts.caption);
+    const figure = make("figure", {}, make("figcaption", {}, parts.title), make("div", { className: "frame" }, canvas, parts.value, parts.reason), bar, parts.caption);
     figure.dataset.panel = id;
     listen(this, id, canvas);
     this.sizes.observe(canvas);
@@ -184,7 +189,7 @@ export class Viewer {
       cell.label.textContent = panel.scale.label;
       cell.ramp.getContext("2d").drawImage(strip(panel.scale.map), 0, 0);
     }
-    cell.value.textContent = "";
+    cell.value.textContent = cell.reason.textContent = "";
   }
 
   drawCell(id) {

@@ -4,13 +4,12 @@ from typing import Any
 
 from freqlab.server.site import Tab
 from freqlab.server.workers import in_turn
-from freqlab.tabs import served
 from freqlab.tabs.inside import mri, spectral
+from freqlab.tabs.served import MRI, SPECTRAL
 
 
 def _configs() -> dict[str, Any]:
-    networks = {"hifi_config": served.hifi_mamba, "m3sr_config": served.m3sr}
-    return {name: in_turn(load).config for name, load in networks.items()}
+    return in_turn(lambda: {"mri": MRI.network().config, "spectral": SPECTRAL.network().config})
 
 
 TAB = Tab("Inside", (*mri.ALL, *spectral.ALL), facts=_configs)

@@ -12,10 +12,14 @@ from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
 from freqlab.server.workers import in_turn
 from freqlab.tabs import served
 from freqlab.tabs.inside import common
-from freqlab.tabs.mri.current import acquisition_of, key_of, score_text
-from freqlab.tabs.mri.settings import METHODS, AcquisitionSettings
+from freqlab.tabs.mri.current import acquisition_of, aspect_of, key_of, sampling_of, score_text
+from freqlab.tabs.mri.settings import AcquisitionSettings
 from freqlab.tabs.panels import heat_scale, log_panel, log_scale, signed_scale
+from freqlab.tabs.served import MRI
 from hifi.acquisition import Acquisition
+from hifi.classical.sense import zero_filled
+from hifi.metrics import Scores
+from hifi.physics.fourier import crop_centre
 
 _LONGEST_SIDE = 384  # Every unit's features are kept, which a larger slice would make too costly.
 _PARTS = {
@@ -51,25 +55,34 @@ class PixelSettings(UnitSettings):
 
 @dataclass(frozen=True)
 class Seen:
+    """A pass, with pictures as the network sees them: uncropped, and perhaps transposed."""
+
     acquired: Acquisition
     run: passes.Pass
+    start: Array  # The zero-filled magnitude.
+    turned: bool
+    aspect: float
     notes: str
 
-    @property
-    def start(self) -> Array:
-        return (self.run.input.zero_filled * self.run.input.scale)[0].abs().cpu().numpy()
+    def score(self, image: Array) -> Scores | None:
+        upright, crop = np.abs(image.T if self.turned else image), self.acquired.crop
+        return self.acquired.score(crop_centre(upright, crop) if crop else upright)
 
     def panel(self, title: str, image: Array) -> Panel:
-        reference, image = self.acquired.reference, np.abs(image)
-        scale = Scale("intensity", 0, float((self.start if reference is None else reference).max()))
-        return Panel(title, image, scale, score_text(self.acquired.score(image)))
+        peak = (self.start if self.acquired.reference is None else self.acquired.reference).max()
+        scale = Scale("intensity", 0, float(peak) or 1)
+        return Panel(title, np.abs(image), scale, score_text(self.score(image)))
 
 
 def part(settings: PartSettings) -> Sheet:
     seen = _seen(settings)
     features = seen.run.features(f"{settings.unit}.{settings.part}")
     panels = common.feature_panels(_PARTS[settings.part], features)
-    return Sheet({"part": common.marked(settings, panels)}, text={"inside_mri_notes": seen.notes})
+    return Sheet(
+        {"part": common.marked(settings, panels)},
+        text={"inside_mri_notes": seen.notes},
+        aspect=seen.aspect,
+    )
 
 
 def streams(settings: UnitSettings) -> Sheet:
@@ -94,7 +107,7 @@ def streams(settings: UnitSettings) -> Sheet:
     group = unit.partition(".")[0]
     title = f"Estimate after group {group.removeprefix('group')}"
     panels["estimate"] = seen.panel(title, seen.run.features(f"{group}.estimate"))
-    return Sheet({"streams": common.marked(settings, panels)})
+    return Sheet({"streams": common.marked(settings, panels)}, aspect=seen.aspect)
 
 
 def groups(settings: Switches) -> Sheet:
@@ -102,13 +115,15 @@ def groups(settings: Switches) -> Sheet:
     images = {"Zero-filled input": seen.start}
     for number, name in enumerate((x for x in seen.run.trace if x.endswith("estimate")), 1):
         images[f"After group {number}"] = np.abs(seen.run.features(name))
-    scores = [each.psnr for x in images.values() if (each := seen.acquired.score(x))]
-    label = common.silenced_title(settings) if common.silenced(settings) else METHODS[served.HIFI]
+    scores = [each.psnr for x in images.values() if (each := seen.score(x))]
+    label = (
+        common.silenced_title(settings) if common.silenced(settings) else MRI.labels[MRI.default]
+    )
     series = line(label, range(len(scores)), scores, dots=True)
     chart = Chart("Score after each group", "Groups", "PSNR (dB)", [series]) if scores else None
     start, *after = ((title, seen.panel(title, x)) for title, x in images.items())
     panels = dict([start]) | common.marked(settings, dict(after))
-    return Sheet({"groups": panels}, {"group_scores": chart})
+    return Sheet({"groups": panels}, {"group_scores": chart}, aspect=seen.aspect)
 
 
 def mri_silenced(settings: Switches) -> Sheet:
@@ -120,15 +135,19 @@ def mri_silenced(settings: Switches) -> Sheet:
         "silenced": seen.panel(common.silenced_title(settings), without),
         "change": Panel("Change", change, signed_scale("change", change), size),
     }
-    return Sheet({"mri_silenced": panels})
+    return Sheet({"mri_silenced": panels}, aspect=seen.aspect)
 
 
 def mri_influence(settings: PixelSettings) -> Sheet:
     seen, at = _seen(settings), (settings.mri_y / 100, settings.mri_x / 100)
-    maps = in_turn(lambda: passes.mri_influence(seen.run, settings.unit, at))
-    source = seen.panel(f"{METHODS[served.HIFI]}'s input: click a pixel", seen.start)
+    maps = in_turn(
+        lambda: passes.mri_influence(MRI.network(fast=False), seen.run, settings.unit, at)
+    )
+    source = seen.panel(f"{MRI.labels[MRI.default]}'s input: click a pixel", seen.start)
     panels = common.influence_panels(source, at, "This unit's Mamba block: one scan", *maps)
-    return Sheet({"mri_influence": common.marked(settings, panels)}, data={"at": at})
+    return Sheet(
+        {"mri_influence": common.marked(settings, panels)}, data={"at": at}, aspect=seen.aspect
+    )
 
 
 ALL = (part, streams, groups, mri_silenced, mri_influence)
@@ -140,6 +159,19 @@ def _seen(settings: Switches) -> Seen:
 
 @remembered(megabytes=400)
 def _traced(settings: AcquisitionSettings, silence: frozenset[str]) -> Seen:
-    acquired, x, notes = passes.as_the_network_sees(acquisition_of(settings), _LONGEST_SIDE)
-    run = in_turn(lambda: passes.traced(served.hifi_mamba(), x, silence))
-    return Seen(acquired, run, " ".join(notes))
+    whole = acquisition_of(settings)
+    acquired = passes.middle_of_kspace(whole, _LONGEST_SIDE)
+    measurement, turned = acquired.prepared(served.device())
+    run = in_turn(lambda: passes.traced(MRI.network(), measurement, silence))
+    (coils, *size), notes = acquired.kspace.shape, []
+    if coils > 1:
+        kind = "simulated coils" if sampling_of(settings).coils > 1 else "coils"
+        notes.append(f"One pass serves all {coils} {kind}, which enter through data consistency.")
+    if acquired is not whole:
+        notes.append(f"This is the middle {size[0]} × {size[1]} of k-space, so it is not scored.")
+    if turned:
+        notes.append("The mask keeps whole rows, so the network sees the image transposed.")
+    taller, wider = np.divide(whole.mask.shape, size)  # Less k-space means larger pixels.
+    aspect = (aspect_of(settings) * wider / taller) ** (-1 if turned else 1)
+    start = zero_filled(measurement)[0].abs().cpu().numpy()
+    return Seen(acquired, run, start, turned, aspect, " ".join(notes))

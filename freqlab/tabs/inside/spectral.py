@@ -12,8 +12,9 @@ from freqlab.server.workers import in_turn
 from freqlab.tabs import served
 from freqlab.tabs.inside import common
 from freqlab.tabs.panels import heat_scale
+from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.current import of_what, scene_of
-from freqlab.tabs.spectral.settings import METHODS, SceneSettings
+from freqlab.tabs.spectral.settings import SceneSettings
 
 _PARTS = {
     "input": "The block's input",
@@ -53,7 +54,7 @@ def branch(settings: BranchSettings) -> Sheet:
 def branches(settings: BlockSettings) -> Sheet:
     run, block, panels, subbands = _run(settings), f"block{settings.block}", {}, {}
     run.features(f"{block}.input")  # Refuses a network that has no such block.
-    names, weights = served.m3sr().config.branches, run.trace[f"{block}.weights"]
+    names, weights = SPECTRAL.network().config.branches, run.trace[f"{block}.weights"]
     outputs = [common.activity(run.features(f"{block}.{name}")) for name in names]
     scale = heat_scale("activity", *outputs)
     for name, x, weight in zip(names, outputs, weights, strict=True):
@@ -92,8 +93,12 @@ def spectral_silenced(settings: Switches) -> Sheet:
 
 def spectral_influence(settings: PixelSettings) -> Sheet:
     run, at = _run(settings), (settings.photo_y / 100, settings.photo_x / 100)
-    maps = in_turn(lambda: passes.spectral_influence(run, settings.block, at))
-    source = Panel(f"{METHODS[served.M3SR]}'s input: click a pixel", scene_of(settings).rgb)
+    maps = in_turn(
+        lambda: passes.spectral_influence(SPECTRAL.network(fast=False), run, settings.block, at)
+    )
+    source = Panel(
+        f"{SPECTRAL.labels[SPECTRAL.default]}'s input: click a pixel", scene_of(settings).rgb
+    )
     panels = common.influence_panels(source, at, "This block's spatial branch: four scans", *maps)
     return Sheet({"spectral_influence": common.marked(settings, panels)}, data={"at": at})
 
@@ -108,5 +113,5 @@ def _run(settings: Switches) -> passes.Pass:
 
 @remembered(megabytes=300)
 def _traced(settings: SceneSettings, silence: frozenset[str]) -> passes.Pass:
-    rgb = torch.from_numpy(scene_of(settings).rgb)[None]
-    return in_turn(lambda: passes.traced(served.m3sr(), rgb, silence))
+    rgb = torch.from_numpy(scene_of(settings).rgb)[None].to(served.device())
+    return in_turn(lambda: passes.traced(SPECTRAL.network(), rgb, silence))

@@ -17,17 +17,17 @@ from freqlab.lessons.splits import SPLITS, WIDTH, response, stripes
 from freqlab.server.cache import remembered
 from freqlab.server.settings import Settings, slider
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
-from freqlab.tabs import served
 from freqlab.tabs.mri.current import Result, run_method, volume_of
-from freqlab.tabs.mri.settings import METHODS, AcquisitionSettings
+from freqlab.tabs.mri.settings import AcquisitionSettings
 from freqlab.tabs.panels import log_panel, log_scale, signed_scale
+from freqlab.tabs.served import MRI, SPECTRAL
 from freqlab.tabs.spectral import current as spectral
 from hifi.acquisition import Sampling, acquire
 from hifi.physics.fourier import crop_centre
 from hifi.physics.simulation import unit_range
 from hifi.volume import Volume
 from m3sr.metrics import colour_difference
-from m3sr.physics import colorimetry
+from m3sr.physics.camera import SRGB, Camera
 from m3sr.physics.illuminants import ILLUMINANTS, illuminant
 
 _ROW = 96  # Through the brain.
@@ -123,13 +123,13 @@ def scanning(settings: ScanSettings) -> Sheet:
 def metamers(settings: MetamerSettings) -> Sheet:
     pair, panels, differences = paints(settings.hidden_amount), [], {}
     cube = np.tile(pair.repeat(48, axis=0), (64, 1, 1))
-    lights = {"D65": colorimetry.RESPONSE, "FL11": colorimetry.response(illuminant("FL11"))}
+    lights = {"D65": SRGB, "FL11": Camera.srgb(illuminant("FL11"))}
     for light, camera in lights.items():
         rgb = m3sr.render(cube, camera)
         differences[light] = float(colour_difference(rgb[0, 0], rgb[0, -1]))
         caption = f"Paint A beside paint B. ΔE2000: {differences[light]:.1f}"
         panels.append(Panel(ILLUMINANTS[light], rgb, caption=caption))
-    estimates = spectral.run_method(panels[0].values, served.M3SR)[0][32, [24, 72]]
+    estimates = spectral.run_method(m3sr.render(cube), SPECTRAL.default)[0][32, [24, 72]]
     series = [line(f"Paint {'AB'[i]}", m3sr.WAVELENGTHS, y) for i, y in enumerate(pair)]
     for paint, y in zip("AB", estimates, strict=True):
         series.append(line(f"Estimate for {paint}", m3sr.WAVELENGTHS, y, dashed=True))
@@ -147,7 +147,7 @@ def lesion(settings: LesionSettings) -> Sheet:
     invented = f"The worst error is {worst:.0%} of the spot's contrast"
     panels = [
         _grey("The truth, close up", truth, "A dark spot planted in the middle"),
-        _grey(f"{METHODS[served.HIFI]} at {rate:g}×", ill.magnitude[_NEAR_SPOT], ill.caption),
+        _grey(f"{MRI.labels[MRI.default]} at {rate:g}×", ill.magnitude[_NEAR_SPOT], ill.caption),
         Panel("What the spot changed", change[_NEAR_SPOT], signed, survives),
         Panel("Erased and invented", error, signed, invented),
     ]
@@ -173,4 +173,4 @@ def _head() -> Array:
 @remembered(megabytes=50)
 def _with_lesion(acceleration: float, present: bool) -> Result:
     volume = Volume((_head() + present * _SPOT)[None, None])
-    return run_method(acquire(volume, 0, Sampling(acceleration=acceleration)), served.HIFI)
+    return run_method(acquire(volume, 0, Sampling(acceleration=acceleration)), MRI.default)

@@ -1,30 +1,33 @@
 """The current acquisition and its reconstructions, as every tab gets them."""
 
 import time
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from freqcore import InputError
+import hifi
+from freqcore import InputError, NotApplicable
 from freqlab.lessons import Array, drawing
+from freqlab.lessons.coils import coil_images
 from freqlab.server.cache import remembered
 from freqlab.server.store import is_upload, upload_path
 from freqlab.server.workers import decoding, in_turn
 from freqlab.tabs import served
-from freqlab.tabs.mri.settings import EXAMPLES, INSTANT, AcquisitionSettings
-from hifi import reconstruct
-from hifi.acquisition import Acquisition, Sampling, acquire, combine_coils
+from freqlab.tabs.mri.settings import EXAMPLES, AcquisitionSettings
+from freqlab.tabs.served import MRI
+from hifi.acquisition import Acquisition, Sampling, acquire
 from hifi.files import VolumeOptions, read_mask, read_volume
 from hifi.metrics import Scores
+from hifi.physics.fourier import crop_centre
 from hifi.physics.masks import Mask
 from hifi.volume import Volume
 
 
 @dataclass(frozen=True)
 class Result:
-    coils: Array  # Complex (coils, H, W).
+    whole: Array  # Complex (H, W), on the grid of k-space.
+    image: Array  # The same, cropped like the reference.
     magnitude: Array
     scores: Scores | None
     seconds: float
@@ -55,7 +58,14 @@ def sampling_of(settings: AcquisitionSettings) -> Sampling:
     if s.strokes:
         beneath = Sampling(mask, s.acceleration, s.centre, s.seed).make_mask(shape)
         mask = drawing.draw(beneath, s.strokes)
-    return Sampling(mask, s.acceleration, s.centre, s.seed, s.noise, s.phase)
+    coils = s.coils if volume.data.shape[1] == 1 else 1  # Real coils are never replaced.
+    return Sampling(mask, s.acceleration, s.centre, s.seed, s.noise, s.phase, coils)
+
+
+def aspect_of(settings: AcquisitionSettings) -> float:
+    """A pixel's width over its height."""
+    height, width = volume_of(settings).spacing or (1, 1)
+    return width / height
 
 
 def acquisition_of(settings: AcquisitionSettings) -> Acquisition:
@@ -66,23 +76,36 @@ def result_of(settings: AcquisitionSettings, method: str) -> Result:
     return _reconstruct(key_of(settings), method)
 
 
+def fully_sampled(settings: AcquisitionSettings) -> Result:
+    """The reference with its phase."""
+    return run_method(_acquire(key_of(settings), whole=True), MRI.baseline)
+
+
+def coils_of(settings: AcquisitionSettings) -> tuple[Array, Array]:
+    """Each coil's image, fully sampled if it can be, and its estimated map: (coils, H, W)."""
+    return _coils(key_of(settings))
+
+
 def key_of(settings: AcquisitionSettings) -> AcquisitionSettings:
     served.source(settings.acquisition, EXAMPLES)  # Keeps an upload alive; refuses an expired one.
     return AcquisitionSettings.part_of(settings)
 
 
-def run_method(acquired: Acquisition, method: str) -> Result:
-    def timed(kspace: Array) -> tuple[Array, float]:
-        started, own = time.perf_counter(), served.checkpoints.get(method)
-        options = {"checkpoint": own, "noise": acquired.noise, "device": served.device()}
-        image = reconstruct(kspace, acquired.mask, method=method, **options)
+def run_method(acquired: Acquisition, name: str) -> Result:
+    def timed() -> tuple[Array, float]:
+        started = time.perf_counter()
+        image = replace(acquired, crop=None).image(method=method, device=served.device())
         return image, time.perf_counter() - started
 
-    # Zero-filling is instant and never queues. The rest queue coil by coil, so others get a turn.
-    runs = [timed(k) if method == INSTANT else in_turn(partial(timed, k)) for k in acquired.kspace]
-    coils = np.stack([image for image, _ in runs])
-    magnitude = combine_coils(coils, acquired.crop)
-    return Result(coils, magnitude, acquired.score(magnitude), sum(seconds for _, seconds in runs))
+    if (method := MRI[name]).needs_coils and len(acquired.kspace) == 1:
+        raise NotApplicable(f"{method.label} needs several coils.")
+    whole, seconds = timed() if name == MRI.baseline else in_turn(timed)  # That one is instant.
+    magnitude = np.abs(image := _cropped(whole, acquired))
+    return Result(whole, image, magnitude, acquired.score(magnitude), seconds)
+
+
+def _cropped(images: Array, acquired: Acquisition) -> Array:
+    return crop_centre(images, acquired.crop) if acquired.crop else images
 
 
 @remembered(megabytes=500)
@@ -91,13 +114,24 @@ def _read_volume(path: Path, options: VolumeOptions) -> Volume:
         return read_volume(path, options)
 
 
-@remembered(megabytes=60)
-def _acquire(settings: AcquisitionSettings) -> Acquisition:
-    volume = volume_of(settings)
-    acquired = acquire(volume, min(settings.slice, len(volume) - 1), sampling_of(settings))
+@remembered(megabytes=100)
+def _acquire(settings: AcquisitionSettings, whole: bool = False) -> Acquisition:
+    volume, sampling = volume_of(settings), sampling_of(settings)
+    if whole:
+        sampling = replace(sampling, mask=np.ones(volume.data.shape[2:], bool), noise=0)
+    acquired = acquire(volume, min(settings.slice, len(volume) - 1), sampling)
     if not acquired.mask.any():
         raise InputError("The mask is empty: no sample was acquired.")
     return acquired
+
+
+@remembered(megabytes=60)
+def _coils(settings: AcquisitionSettings) -> tuple[Array, Array]:
+    acquired = _acquire(settings)
+    if len(acquired.kspace) == 1:
+        raise InputError("There is one coil. Simulate an array with Coils, or upload raw data.")
+    maps = in_turn(lambda: hifi.estimate_maps(acquired.kspace, acquired.mask, **acquired.known))
+    return _cropped(coil_images(_acquire(settings, whole=True)), acquired), _cropped(maps, acquired)
 
 
 @remembered(megabytes=150)

@@ -1,10 +1,12 @@
 """Whole MR files out, for the page and for the HTTP API."""
 
-from freqlab.jobs import MriJob, Report
+from freqcore import InputError
+from freqlab.jobs import PARTS, MriJob, Report
 from freqlab.server.sheet import Sheet
 from freqlab.tabs import exports, served
 from freqlab.tabs.mri.current import sampling_of, volume_of
 from freqlab.tabs.mri.settings import EXAMPLES, ExportSettings
+from freqlab.tabs.served import MRI
 from hifi.acquisition import Sampling
 from hifi.files import OUTPUT_SUFFIXES
 
@@ -12,18 +14,25 @@ from hifi.files import OUTPUT_SUFFIXES
 def export(settings: ExportSettings) -> Sheet:
     last = len(volume_of(settings)) - 1
     only = min(settings.slice, last) if settings.mri_extent == "slice" else None
-    job = MriJob(sampling_of(settings), settings.reading, settings.mri_method, slice=only)
+    method, part = settings.mri_method, settings.mri_part
+    job = MriJob(sampling_of(settings), settings.reading, MRI[method], slice=only, part=part)
+    name = method if part == "magnitude" else f"{method}-{part}"
     source = served.source(settings.acquisition, EXAMPLES)
-    return exports.for_the_page(job, source, settings.mri_format, OUTPUT_SUFFIXES)
+    return exports.for_the_page(job, name, source, settings.mri_format, OUTPUT_SUFFIXES)
 
 
 def mri(
     file: str,
     mask: str = "equispaced",
     acceleration: float = 4,
-    method: str = served.HIFI,
+    method: str = MRI.default,
     format: str = "npy",
+    part: str = "magnitude",
+    coils: int = 1,
 ) -> tuple[list[str], Report]:
     """Undersample an MR file, unless it already is, and reconstruct every slice."""
-    job = MriJob(Sampling(mask, float(acceleration or 0)), method=method)
+    if part not in PARTS:
+        raise InputError(f"The part must be one of {', '.join(PARTS)}.")
+    sampling = Sampling(mask, float(acceleration or 0), coils=int(coils or 0))
+    job = MriJob(sampling, method=MRI[method], part=part)
     return exports.export(job, file, format, OUTPUT_SUFFIXES)[1:]

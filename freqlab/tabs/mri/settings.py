@@ -1,10 +1,12 @@
 """The MRI tab's controls."""
 
 from freqcore.subbands import FAMILIES
+from freqlab.jobs import PARTS
 from freqlab.lessons.drawing import STROKES
 from freqlab.server.settings import Settings, control, menu, slider
-from freqlab.tabs.served import HIFI
+from freqlab.tabs.served import MRI
 from hifi import MASKS
+from hifi.acquisition import MOST_SIMULATED_COILS
 from hifi.files import VolumeOptions
 
 EXAMPLES = {  # The label and the file of each. assets/README.md credits them.
@@ -13,15 +15,12 @@ EXAMPLES = {  # The label and the file of each. assets/README.md credits them.
     "shoulder": ("Shoulder", "mri/shoulder.png"),
     "abdomen": ("Abdomen", "mri/abdomen.png"),
 }
-METHODS = {
-    "zero-filled": "Zero-filled",
-    "compressed-sensing": "Compressed sensing",
-    "hifi-mamba": "HiFi-Mamba",
-}
-INSTANT, RIVAL, _ = METHODS
+RIVALS = {k: label for k, label in MRI.labels.items() if k not in (MRI.default, MRI.baseline)}
+COILS_SHOWN = 8  # At a time.
 
 _LABELS = {name: label for name, (label, _) in EXAMPLES.items()}
 _MASKS = {name: name.capitalize() for name in MASKS} | {
+    "clinical": "Clinical: every Rth line",
     "gaussian": "Gaussian 1-D",
     "partial-fourier": "Partial Fourier",
     "poisson": "Poisson-disc 2-D",
@@ -29,6 +28,8 @@ _MASKS = {name: name.capitalize() for name in MASKS} | {
 }
 _UNSAID, _OF_FILE = {"": "From the data"}, {"of": "acquisition"}
 _DOMAINS = _UNSAID | {"kspace": "k-space", "image": "An image"}
+_ARRAYS = (2**n for n in range(1, MOST_SIMULATED_COILS.bit_length()))
+_COILS = {"1": "As in the data"} | {str(count): f"{count}, simulated" for count in _ARRAYS}
 _TOOLS = {"pan": "Pans", "draw": "Draws samples", "erase": "Erases samples"}
 
 
@@ -40,6 +41,7 @@ class AcquisitionSettings(Settings):
     stack: str | None = menu("Stack", _UNSAID | {"coils": "Coils", "slices": "Slices"}, **_OF_FILE)
     mask: str = menu("Mask", _MASKS, uploads=True)
     acceleration: float = slider("Acceleration", 4, 1, 16, 0.5, unit="×")
+    coils: int = menu("Coils", _COILS, 1)
     centre: float | None = control("number", "Centre fraction", low=0, high=1, hint="0.32 / R")
     seed: int = control("number", "Seed", 0, low=0, high=2**31, step=1)
     noise: float = slider("Noise", 0, 0, 0.1, 0.005)
@@ -51,15 +53,25 @@ class AcquisitionSettings(Settings):
         return VolumeOptions(self.variable, self.domain, self.stack)
 
 
+class ComparisonSettings(AcquisitionSettings):
+    rival: str = menu("Compare with", RIVALS)
+
+
+class CoilSettings(AcquisitionSettings):
+    coil_part: str = menu("Show", {"magnitude": "Magnitude", "phase": "Phase"})
+    first_coil: int = slider("From coil", 1, 1, 10**6, COILS_SHOWN)
+
+
 class SubbandSettings(AcquisitionSettings):
-    subbands_of: str = menu("Of", {"reference": "Reference"} | METHODS, HIFI)
+    subbands_of: str = menu("Of", {"reference": "Reference"} | MRI.labels, MRI.default)
     subbands_show: str = menu("Show", {"image": "The image", "error": "Its error"})
     family: str = menu("Wavelet", FAMILIES)
     levels: int = slider("Levels", 1, 1, 3, 1)
 
 
 class ExportSettings(AcquisitionSettings):
-    mri_method: str = menu("Method", METHODS, HIFI)
+    mri_method: str = menu("Method", MRI.labels)
+    mri_part: str = menu("Values", {name: name.capitalize() for name in PARTS})
     mri_extent: str = menu("Slices", {"all": "All", "slice": "This one"})
     mri_format: str = menu("Format", {"nii.gz": "NIfTI", "npy": "NumPy", "png": "16-bit PNG"})
 

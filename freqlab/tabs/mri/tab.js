@@ -1,7 +1,7 @@
 // The MRI tab's own behaviour: slices, drawing on k-space, and the sweep.
 
 import { all, one } from "../../server/static/dom.js";
-import { charts, onData, settingsOf, viewers, yieldsTo } from "../../server/static/lanes.js";
+import { charts, isCurrent, onData, settingsOf, viewers, yieldsTo } from "../../server/static/lanes.js";
 import * as settings from "../../server/static/settings.js";
 import { fetchView } from "../../server/static/sheet.js";
 
@@ -9,28 +9,34 @@ const ACCELERATIONS = [2, 3, 4, 6, 8, 10, 12, 16];
 
 export function start() {
   yieldsTo["mri/rival"] = "mri/network";
-  let undersampled = false;
+  let input = { slices: 1, coils: 1, own_coils: false, undersampled: false, unusable: null };
+  const [slice, firstCoil, rival] = ["slice", "first_coil", "rival"].map(settings.control);
   const showControls = () => {
-    const fixedMask = settings.get("mask") === "blank" || settings.isUpload("mask");
-    for (const element of all(".sampling [name]")) element.disabled = undersampled || (element.name === "acceleration" && fixedMask);
+    const fixed = { acceleration: settings.get("mask") === "blank" || settings.isUpload("mask"), coils: input.own_coils };
+    for (const element of all(".sampling [name]")) element.disabled = input.undersampled || Boolean(fixed[element.name]);
+    for (const option of rival.options) option.disabled = input.unusable?.includes(option.value) ?? true;
+    rival.closest("label").hidden = [...rival.options].every(({ disabled, selected }) => disabled || selected);
+    slice.closest("label").hidden = input.slices === 1;
+    firstCoil.closest("label").hidden = input.coils <= Number(firstCoil.step);
+    one("#coils").hidden = input.coils === 1;
     one("#clear-strokes").hidden = !settings.get("strokes");
-    viewers.mri.root.classList.toggle("drawing", !undersampled && settings.get("tool") !== "pan");
+    viewers.mri.root.classList.toggle("drawing", !input.undersampled && settings.get("tool") !== "pan");
   };
-  settings.watch(["mask", "strokes", "tool"], showControls);
+  settings.watch(["mask", "strokes", "tool", "rival"], showControls);
   showControls();
+  for (const { value, selected } of rival.options) if (!selected) viewers.mri.show({ [value]: null, [`${value}-error`]: null });
 
-  const slider = settings.control("slice");
-  slider.closest("label").hidden = true;
+  settings.watch(["acquisition"], () => (slice.max = ""));
   onData["mri/acquisition"] = (data) => {
-    if (!data) return;
-    undersampled = data.undersampled;
+    if (!isCurrent("mri/acquisition")) return;
+    input = data;
     showControls();
-    slider.closest("label").hidden = data.slices === 1;
-    if (Number(slider.max) === data.slices - 1) return;
-    slider.max = data.slices - 1;
-    settings.set("slice", String(slider.valueAsNumber || Math.floor(data.slices / 2)));
+    firstCoil.max = data.coils;
+    settings.set("first_coil", firstCoil.value);
+    if (Number(slice.max) === data.slices - 1) return;
+    slice.max = data.slices - 1;
+    settings.set("slice", String(slice.valueAsNumber || Math.floor(data.slices / 2)));
   };
-  settings.watch(["acquisition"], () => (slider.max = ""));
 
   viewers.mri.on.drag = (id, at) => (id === "kspace" && viewers.mri.root.classList.contains("drawing") ? beginStroke(at) : null);
   one("#clear-strokes").onclick = () => settings.set("strokes", "");
@@ -60,7 +66,8 @@ function startSweep() {
   const plot = (points) => {
     for (const [score, y_label] of [["psnr", "PSNR (dB)"], ["ssim", "SSIM"]]) {
       const x = points.map(({ achieved }) => achieved);
-      const series = Object.keys(points[0]?.scores ?? {}).map((label) => ({ label, x, y: points.map(({ scores }) => scores[label][score]), dots: true, record: points[0].records[label] }));
+      const methods = Object.assign({}, ...points.map((point) => point.methods));
+      const series = Object.keys(methods).map((label) => ({ label, x, y: points.map((point) => point.methods[label]?.[score] ?? null), dots: true, record: methods[label].record }));
       const chart = { title: `${score.toUpperCase()} on this slice`, x_label: "Achieved acceleration", y_label, x: [1, 17], series };
       charts[`sweep_${score}`].show(points.length ? chart : null);
     }

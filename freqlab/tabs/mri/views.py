@@ -1,16 +1,32 @@
 """What the MRI tab shows."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from freqcore import InputError
+from freqcore import InputError, NotApplicable
 from freqcore.files.record import Record
+from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import amplitude_by_frequency
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
-from freqlab.tabs import served
-from freqlab.tabs.mri.current import acquisition_of, result_of, sampling_of, volume_of
-from freqlab.tabs.mri.settings import INSTANT, METHODS, RIVAL, AcquisitionSettings, SubbandSettings
+from freqlab.tabs.mri.coils import coils, phases
+from freqlab.tabs.mri.current import (
+    Result,
+    acquisition_of,
+    aspect_of,
+    result_of,
+    sampling_of,
+    volume_of,
+)
+from freqlab.tabs.mri.settings import (
+    RIVALS,
+    AcquisitionSettings,
+    ComparisonSettings,
+    SubbandSettings,
+)
 from freqlab.tabs.panels import log_panel, log_scale, subband_panels
+from freqlab.tabs.served import MRI
 from hifi import achieved_acceleration, to_kspace
 from hifi.acquisition import combine_coils
 
@@ -21,31 +37,47 @@ _ERROR_RANGE = 0.2  # Of the brightest pixel. Fixed, so that error visibly grows
 def acquisition(settings: AcquisitionSettings) -> Sheet:
     """Everything that needs no real reconstruction, and so follows a slider at once."""
     volume, acquired = volume_of(settings), acquisition_of(settings)
-    reference, mask, panels = acquired.reference, acquired.mask, _method_panels(settings, INSTANT)
+    reference, mask, count = acquired.reference, acquired.mask, len(acquired.kspace)
+    panels, simulated = _method_panels(settings, MRI.baseline), count > volume.data.shape[1]
     rate = f"{achieved_acceleration(mask):.2f}× · {mask.mean():.1%} of the samples"
-    panels["kspace"] = _kspace_panel(settings, "Sampled k-space", acquired.kspace, rate)
+    title = (
+        f"k-space of {count} {'simulated ' * simulated}coils" if count > 1 else "Sampled k-space"
+    )
+    panels["kspace"] = _kspace_panel(settings, title, acquired.kspace, rate)
     panels["reference"] = None
     if reference is not None:
         size = f"{reference.shape[0]} × {reference.shape[1]}, fully sampled"
         panels["reference"] = Panel("Reference", reference, _intensity(settings), size)
     notes = volume.describe()
     if not volume.is_kspace:
-        real = not settings.phase and not np.iscomplexobj(volume.data)
+        real = not (settings.phase or simulated or np.iscomplexobj(volume.data))
         easier = " without phase, which is easier than a scanner's" if real else ""
         notes.append(f"The acquisition is simulated from an image{easier}.")
-    data = {"slices": len(volume), "undersampled": volume.mask is not None}
-    return Sheet({"mri": panels}, text={"mri_notes": " ".join(notes)}, data=data)
+    notes += [f"Its {count} coils are simulated, which is easier than real ones."] * simulated
+    data = {
+        "slices": len(volume),
+        "coils": count,
+        "own_coils": volume.data.shape[1] > 1,
+        "undersampled": volume.mask is not None,
+        "unusable": [name for name, x in MRI.table.items() if x.needs_coils and count == 1],
+    }
+    text = {"mri_notes": " ".join(notes)}
+    return Sheet({"mri": panels}, text=text, data=data, aspect=aspect_of(settings))
 
 
 def network(settings: AcquisitionSettings) -> Sheet:
-    filled = to_kspace(result_of(settings, served.HIFI).coils) * ~acquisition_of(settings).mask
-    caption = f"{METHODS[served.HIFI]}'s estimate of the rest"
-    panel = _kspace_panel(settings, "k-space filled in", filled, caption)
-    return Sheet({"mri": _method_panels(settings, served.HIFI) | {"filled": panel}})
+    acquired, panels = acquisition_of(settings), _method_panels(settings, MRI.default)
+    filled = to_kspace(result_of(settings, MRI.default).whole)[None] * ~acquired.mask
+    what = "estimate of the rest" if len(acquired.kspace) == 1 else "image, with coils combined"
+    caption = f"{MRI.labels[MRI.default]}'s {what}"
+    panels["filled"] = _kspace_panel(settings, "k-space filled in", filled, caption)
+    return Sheet({"mri": panels}, aspect=aspect_of(settings))
 
 
-def rival(settings: AcquisitionSettings) -> Sheet:
-    return Sheet({"mri": _method_panels(settings, RIVAL)})
+def rival(settings: ComparisonSettings) -> Sheet:
+    others = {name + end: None for name in RIVALS for end in ("", "-error")}
+    panels = others | _method_panels(settings, settings.rival)
+    return Sheet({"mri": panels}, aspect=aspect_of(settings))
 
 
 def subbands(settings: SubbandSettings) -> Sheet:
@@ -53,37 +85,38 @@ def subbands(settings: SubbandSettings) -> Sheet:
     if source == "reference" and of_error:
         raise InputError("The reference has no error. Choose a method, or show the image.")
     image = _reference(settings) if source == "reference" else result_of(settings, source).magnitude
-    name = METHODS.get(source, "Reference")
+    name = MRI.labels.get(source, "Reference")
     if of_error:
         image, name = image - _reference(settings), f"{name} error"
-    return Sheet({"mri_subbands": subband_panels(image, name, settings.family, settings.levels)})
+    panels = subband_panels(image, name, settings.family, settings.levels)
+    return Sheet({"mri_subbands": panels}, aspect=aspect_of(settings))
 
 
-def error_by_frequency(settings: AcquisitionSettings) -> Sheet:
+def error_by_frequency(settings: ComparisonSettings) -> Sheet:
     reference, series = _reference(settings), []
-    for method, label in METHODS.items():
-        error = result_of(settings, method).magnitude - reference
-        series.append(line(label, *amplitude_by_frequency(error), record=_record(settings, method)))
+    for name, result in _compared(settings).items():
+        curve = amplitude_by_frequency(result.magnitude - reference)
+        series.append(line(MRI.labels[name], *curve, record=_record(settings, name)))
     series.append(line("The reference itself", *amplitude_by_frequency(reference), dashed=True))
     title = "Error against spatial frequency"
     chart = Chart(title, "Cycles per pixel", "RMS amplitude", series, log=True)
     return Sheet(charts={"mri_frequency": chart})
 
 
-def sweep_point(settings: AcquisitionSettings) -> Sheet:
+def sweep_point(settings: ComparisonSettings) -> Sheet:
     _reference(settings)
     if not isinstance(sampling_of(settings).mask, str):
         raise InputError("Choose a kind of mask, with no drawing: others have one acceleration.")
-    scores = {label: result_of(settings, method).scores for method, label in METHODS.items()}
-    data = {label: each._asdict() for label, each in scores.items() if each}
-    records = {label: _record(settings, method) for method, label in METHODS.items()}
-    for record in records.values():
-        del record["acceleration"]
+    methods = {}
+    for name, result in _compared(settings).items():
+        record = {k: value for k, value in _record(settings, name).items() if k != "acceleration"}
+        if result.scores:
+            methods[MRI.labels[name]] = result.scores._asdict() | {"record": record}
     achieved = achieved_acceleration(acquisition_of(settings).mask)
-    return Sheet(data={"achieved": achieved, "scores": data, "records": records})
+    return Sheet(data={"achieved": achieved, "methods": methods})
 
 
-ALL = (acquisition, network, rival, subbands, error_by_frequency, sweep_point)
+ALL = (acquisition, network, rival, coils, phases, subbands, error_by_frequency, sweep_point)
 
 
 def warm_up() -> None:
@@ -91,8 +124,17 @@ def warm_up() -> None:
     network(AcquisitionSettings())
 
 
+def _compared(settings: ComparisonSettings) -> dict[str, Result]:
+    """The methods side by side, less one that does not apply: its panel says why."""
+    results = {}
+    for name in (MRI.baseline, settings.rival, MRI.default):
+        with suppress(NotApplicable):
+            results[name] = result_of(settings, name)
+    return results
+
+
 def _record(settings: AcquisitionSettings, method: str) -> Record:
-    return served.record(method) | sampling_of(settings).describe() | {"slice": settings.slice}
+    return provenance(MRI[method]) | sampling_of(settings).describe() | {"slice": settings.slice}
 
 
 def _reference(settings: AcquisitionSettings) -> Array:
@@ -103,13 +145,18 @@ def _reference(settings: AcquisitionSettings) -> Array:
 
 def _intensity(settings: AcquisitionSettings) -> Scale:
     if (image := acquisition_of(settings).reference) is None:
-        image = result_of(settings, INSTANT).magnitude
+        image = result_of(settings, MRI.baseline).magnitude
     return Scale("intensity", 0, float(image.max()) or 1)
 
 
 def _method_panels(settings: AcquisitionSettings, method: str) -> dict[str, Panel | None]:
-    result, reference = result_of(settings, method), acquisition_of(settings).reference
-    label, scale, error = METHODS[method], _intensity(settings), None
+    label, scale = MRI.labels[method], _intensity(settings)
+    reference = acquisition_of(settings).reference
+    error = None if reference is None else Panel(f"{label} error", None)
+    try:
+        result = result_of(settings, method)
+    except NotApplicable as reason:
+        return {method: Panel(label, None, caption=str(reason)), f"{method}-error": error}
     if reference is not None:
         nmse = f"NMSE {result.scores.nmse:.4f}" if result.scores else ""
         heat = Scale("|error|", 0, _ERROR_RANGE * scale.high, "inferno")

@@ -10,6 +10,7 @@ from freqlab.lessons.preview import Preview, shrink
 from freqlab.server.cache import remembered
 from freqlab.server.workers import decoding, in_turn
 from freqlab.tabs import served
+from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.settings import EXAMPLES, SceneSettings
 from m3sr.files import CubeOptions, read_scene
 from m3sr.scene import Scene
@@ -43,15 +44,15 @@ def full_size(settings: SceneSettings) -> Scene:
         return read_scene(served.source(settings.scene, EXAMPLES), settings.reading)
 
 
-def estimate_of(settings: SceneSettings, method: str = served.M3SR) -> tuple[Array, float]:
+def estimate_of(settings: SceneSettings, method: str = SPECTRAL.default) -> tuple[Array, float]:
     """The cube, (H, W, 31), and the seconds that it took."""
     return _estimate(served.source(settings.scene, EXAMPLES), settings.reading, method)
 
 
 def run_method(rgb: Array, method: str) -> tuple[Array, float]:
     def timed() -> tuple[Array, float]:
-        started, own = time.perf_counter(), served.checkpoints.get(method)
-        cube = m3sr.reconstruct(rgb, method=method, checkpoint=own, device=served.device())
+        started = time.perf_counter()
+        cube = m3sr.reconstruct(rgb, method=SPECTRAL[method], device=served.device())
         return cube, time.perf_counter() - started
 
     return in_turn(timed)

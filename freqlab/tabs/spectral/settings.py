@@ -3,6 +3,7 @@
 from freqcore.subbands import FAMILIES
 from freqlab.cli import numbers
 from freqlab.server.settings import Settings, control, menu, slider, switch
+from freqlab.tabs.served import SPECTRAL
 from m3sr import WAVELENGTHS
 from m3sr.files import CubeOptions
 from m3sr.physics.illuminants import ILLUMINANTS
@@ -14,7 +15,6 @@ EXAMPLES = {  # The label and the file of each. assets/README.md credits them.
     "marbles": ("Marbles (known spectra)", "scenes/marbles.npz"),
     "chart": ("Colour chart (known spectra)", "scenes/chart.npz"),
 }
-METHODS = {"m3sr": "M3SR", "per-pixel": "Per-pixel baseline"}
 
 _NUMBERS = r"^[ ,]*(\d+(\.\d+)?([ ,]+|$))*$"
 _PINS = r"^(\d+\.\d+\.\d+\.\d+_?){0,16}$"  # Each is x, y, width and height in the photo.
@@ -57,5 +57,5 @@ class BandSettings(SceneSettings):
 
 
 class ExportSettings(SceneSettings):
-    spectral_method: str = menu("Method", METHODS)
+    spectral_method: str = menu("Method", SPECTRAL.labels)
     spectral_format: str = menu("Format", _FORMATS)

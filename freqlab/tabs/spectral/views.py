@@ -6,12 +6,13 @@ import numpy as np
 
 import m3sr
 from freqcore import InputError
+from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import rms
 from freqlab.lessons.preview import region_spectrum
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
-from freqlab.tabs import served
 from freqlab.tabs.panels import heat_scale, subband_panels, typical_peak
+from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.current import (
     estimate_of,
     full_size,
@@ -21,15 +22,15 @@ from freqlab.tabs.spectral.current import (
     scene_of,
 )
 from freqlab.tabs.spectral.settings import (
-    METHODS,
     BandSettings,
     LightSettings,
     PinSettings,
     SceneSettings,
 )
 from m3sr.metrics import angle_map, colour_difference
-from m3sr.physics.colorimetry import response
 from m3sr.physics.illuminants import ILLUMINANTS, illuminant
+
+_COMPARED = (SPECTRAL.default, SPECTRAL.baseline)
 
 
 def photo(settings: SceneSettings) -> Sheet:
@@ -50,15 +51,15 @@ def cubes(settings: SceneSettings) -> Sheet:
     preview, (estimate, seconds) = preview_of(settings), estimate_of(settings)
     named = {"estimate": estimate}
     if (truth := preview.scene.cube) is not None:
-        named |= {"truth": truth, "baseline": estimate_of(settings, "per-pixel")[0]}
+        named |= {"truth": truth, "baseline": estimate_of(settings, SPECTRAL.baseline)[0]}
     data = {name: np.moveaxis(cube, -1, 0) for name, cube in named.items()} | {
         "peak": min(1.0, typical_peak(estimate[::4, ::4])),
         "seconds": seconds,
         "wavelengths": m3sr.WAVELENGTHS.tolist(),
         "size": preview.size,
         "block": preview.block[::-1],
-        "label": METHODS[served.M3SR],
-        "baseline_label": METHODS["per-pixel"],
+        "label": SPECTRAL.labels[SPECTRAL.default],
+        "baseline_label": SPECTRAL.labels[SPECTRAL.baseline],
     }
     return Sheet(data=data)
 
@@ -76,9 +77,9 @@ def pinned(settings: PinSettings) -> Sheet:
             style = {"spread": spread.tolist(), "record": place | record}
             series.append(line(f"{number}: {label}", m3sr.WAVELENGTHS, mean, **style))
 
-    for name in [served.M3SR] if scene.cube is None else METHODS:
+    for name in [SPECTRAL.default] if scene.cube is None else _COMPARED:
         cube, _ = run_method(scene.rgb, name) if reduced else estimate_of(settings, name)
-        add(METHODS[name], cube, served.record(name))
+        add(SPECTRAL.labels[name], cube, provenance(SPECTRAL[name]))
         del cube  # Before the next is made.
     if scene.cube is not None:
         add("truth", scene.cube, {"method": "truth"})
@@ -87,26 +88,28 @@ def pinned(settings: PinSettings) -> Sheet:
 
 def against_truth(settings: SceneSettings) -> Sheet:
     truth, of = _truth(settings), of_what(settings)
-    cubes = {name: estimate_of(settings, name)[0].clip(0, 1) for name in METHODS}
+    cubes = {name: estimate_of(settings, name)[0].clip(0, 1) for name in _COMPARED}
     errors = {name: rms(cube - truth) for name, cube in cubes.items()}
     angles = {name: angle_map(cube, truth) for name, cube in cubes.items()}
     rmse, degrees = heat_scale("RMSE", *errors.values()), heat_scale("degrees", *angles.values())
     first, second, series = {}, {}, []
     for name, cube in cubes.items():
-        label, scores = METHODS[name], m3sr.score(cube, truth)
+        label, scores = SPECTRAL.labels[name], m3sr.score(cube, truth)
         caption = f"RMSE {scores.rmse:.4f} · {scores.psnr:.2f} dB · SSIM {scores.ssim:.4f}{of}"
         first[f"{label} error"] = Panel(f"{label}: error", errors[name], rmse, caption)
         title, caption = f"{label}: spectral angle", f"mean {scores.angle:.2f}°{of}"
         second[f"{label} angle"] = Panel(title, angles[name], degrees, caption)
         by_band = rms((cube - truth)[~np.isnan(errors[name])], 0)
-        series.append(line(label + of, m3sr.WAVELENGTHS, by_band, record=served.record(name)))
+        series.append(
+            line(label + of, m3sr.WAVELENGTHS, by_band, record=provenance(SPECTRAL[name]))
+        )
     chart = Chart("Error in each band", "Wavelength (nm)", "RMSE", series)
     return Sheet({"truth": first | second}, {"band_error": chart})
 
 
 def relight(settings: LightSettings) -> Sheet:
     scene, (cube, _) = scene_of(settings), estimate_of(settings)
-    camera = response(illuminant(settings.light), settings.balance)
+    camera = m3sr.Camera.srgb(illuminant(settings.light), settings.balance)
     back, relit = m3sr.render(cube), m3sr.render(cube, camera)
     difference, scale = colour_difference(back, scene.rgb), Scale("ΔE2000", 0, 2, "inferno")
     caption = f"mean {difference.mean():.3f}, worst {difference.max():.2f}; about 1 is just visible"
