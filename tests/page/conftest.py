@@ -1,3 +1,4 @@
+import csv
 import os
 import shutil
 import sys
@@ -116,6 +117,11 @@ class Visitor:
         with self.page.expect_download() as download:
             button.click()
         return download.value.path()
+
+    def table(self, chart):
+        """The rows of a chart's CSV."""
+        text = self.download(chart.get_by_label("Save as CSV")).read_text(encoding="utf-8-sig")
+        return list(csv.DictReader(text.splitlines()))
 
     def export(self, fold):
         """Press Export, and return the links to the files."""

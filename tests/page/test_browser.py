@@ -1,4 +1,3 @@
-import csv
 import re
 from urllib.parse import urlsplit
 
@@ -14,6 +13,8 @@ from freqcore.bundled import bundled
 from hifi.evaluation import evaluate
 from m3sr.files import read_scene
 
+SHOWN = ("zero-filled", "compressed-sensing", "hifi-mamba")
+
 
 def number(text):
     return float(re.search(r"[\d.]+", text)[0])
@@ -25,12 +26,14 @@ def problem(visitor):
 
 def test_arrival_shows_a_real_result_without_scrolling(visit, head):
     visitor = visit()
-    for method in hifi.METHODS:
+    for method in SHOWN:
         assert number(visitor.caption("mri", method)) == pytest.approx(
             evaluate([head], 4, method=method).psnr, abs=0.06
         )
-    errors = [visitor.panel("mri", f"{method}-error") for method in hifi.METHODS]
-    assert len({panel.locator(".bar").text_content() for panel in errors}) == 1
+    errors = [visitor.panel("mri", f"{method}-error") for method in SHOWN]
+    (bar,) = {panel.locator(".bar").text_content() for panel in errors}
+    assert "|error|" in bar
+    expect(visitor.page.locator("[data-viewer=mri] figure:visible")).to_have_count(9)
     box = visitor.page.locator("[data-viewer=mri]").bounding_box()
     assert box["y"] + box["height"] <= 768
     expect(visitor.page.get_by_text("not for diagnosis")).to_be_in_viewport()
@@ -66,7 +69,7 @@ def test_cheap_panels_do_not_wait_for_the_network(visit):
 
 def test_hover_zoom_window_wipe_and_save_need_no_server(visit):
     visitor = visit()
-    visitor.views_asked_for()
+    assert visitor.views_asked_for()
     stored = np.asarray(Image.open(bundled("assets") / "mri/head.png"))
     visitor.point("mri", "hifi-mamba", 0.45, 0.4)
     visitor.settle()
@@ -138,14 +141,8 @@ def test_subbands_frequency_and_sweep(visit):
     expect(sweep).to_contain_text("Cancelled.")
     sweep.get_by_text("Run the sweep").click()
     expect(sweep).to_contain_text("Done.")
-    table = visitor.download(sweep.get_by_label("Save as CSV").first).read_text(
-        encoding="utf-8-sig"
-    )
-    psnr = [
-        float(row["PSNR (dB)"])
-        for row in csv.DictReader(table.splitlines())
-        if row["series"] == "HiFi-Mamba"
-    ]
+    rows = visitor.table(sweep.locator("[data-chart=sweep_psnr]"))
+    psnr = [float(row["PSNR (dB)"]) for row in rows if row["method"] == "hifi-mamba"]
     assert len(psnr) == 8
     assert psnr[0] > psnr[4] > psnr[7]
 
@@ -168,13 +165,8 @@ def test_a_bad_file_then_a_volume_and_its_export(visit, tmp_path, slices):
     visitor.page.get_by_text("More options").click()
     visitor.upload("mask", tmp_path / "mask.npy")
     assert visitor.caption("mri", "kspace").startswith("3.00×")
-    button = visitor.open("mri-export").get_by_role("button")
-    button.click()
-    saved = visitor.download(visitor.page.locator("a[download='reconstruction.nii.gz']")).rename(
-        tmp_path / "out.nii.gz"
-    )
+    saved = visitor.download(visitor.export("mri-export").first).rename(tmp_path / "out.nii.gz")
     assert nibabel.load(saved).shape == slices.T.shape
-    expect(button).to_be_enabled()
 
 
 def test_undersampled_data_has_no_scores_and_says_why(visit, tmp_path, slices):
@@ -184,8 +176,8 @@ def test_undersampled_data_has_no_scores_and_says_why(visit, tmp_path, slices):
     expect(visitor.page.locator("[data-text=mri_notes]")).to_contain_text(
         re.compile("3 coils.*no scores or error maps")
     )
-    assert "dB" not in visitor.caption("mri", "hifi-mamba")
-    expect(visitor.panel("mri", "hifi-mamba-error")).to_be_hidden()
+    assert re.fullmatch(r"\d+ ms", visitor.caption("mri", "hifi-mamba"))
+    expect(visitor.panel("mri", "hifi-mamba-error")).to_have_attribute("hidden", "")
     expect(visitor.control("acceleration")).to_be_disabled()
 
 
@@ -195,7 +187,7 @@ def test_bands_spectra_and_pins(visit):
         read_scene(bundled("assets") / "scenes/marbles.npz"),
         visitor.page.locator("[data-chart=spectrum]"),
     )
-    visitor.views_asked_for()
+    assert visitor.views_asked_for()
     before = visitor.pixels("spectral", "estimate")
     visitor.set("band", 650)
     assert visitor.pixels("spectral", "estimate") != before
@@ -216,18 +208,12 @@ def test_bands_spectra_and_pins(visit):
     )
     assert visitor.views_asked_for() == []
 
-    rows = list(
-        csv.DictReader(
-            visitor.download(chart.get_by_label("Save as CSV"))
-            .read_text(encoding="utf-8-sig")
-            .splitlines()
-        )
-    )
-    for suffix, cube in (("", m3sr.reconstruct(scene.rgb)), (", truth", scene.cube)):
+    rows = visitor.table(chart)
+    for method, cube in (("m3sr", m3sr.reconstruct(scene.rgb)), ("truth", scene.cube)):
         found = [
             (row["Reflectance"], row["standard deviation"])
             for row in rows
-            if row["series"] == f"3: 12 × 12 at (90, 30){suffix}"
+            if (row["x"], row["y"], row["width"], row["method"]) == ("90", "30", "12", method)
         ]
         region = cube[30:42, 90:102]
         np.testing.assert_allclose(
@@ -235,7 +221,7 @@ def test_bands_spectra_and_pins(visit):
         )
 
     expect(visitor.open("bands").locator("figure:visible")).to_have_count(31)
-    expect(visitor.open("truth")).to_contain_text("Per-pixel baseline: spectral angle")
+    expect(visitor.open("truth")).to_contain_text(f"{m3sr.METHODS.baseline.label}: spectral angle")
     expect(visitor.open("band-subbands")).to_contain_text("Estimate, 650 nm")
     expect(visitor.open("relight")).to_contain_text("Truth, relit")
 
@@ -244,8 +230,8 @@ def test_a_photo_by_upload_paste_and_webcam(visit, tmp_path, photo):
     visitor = visit("tab=Spectral")
     Image.fromarray(photo).resize((1500, 1000)).save(tmp_path / "large.jpg")
     visitor.upload("scene", tmp_path / "large.jpg")
-    expect(visitor.page.locator("[data-text=spectral_notes]")).to_contain_text(
-        "preview: 1000 × 1500"
+    expect(visitor.panel("spectral", "photo")).to_contain_text(
+        "1000 × 1500, previewed at 500 × 750"
     )
     visitor.page.evaluate(
         """async () => {
@@ -264,8 +250,7 @@ def test_a_photo_by_upload_paste_and_webcam(visit, tmp_path, photo):
     visitor.set("scene", "chart")
     visitor.open("spectral-export")
     visitor.set("spectral_format", "npy")
-    visitor.export("spectral-export")
-    assert np.load(visitor.download(visitor.page.locator("a[download='cube.npy']"))).shape == (
+    assert np.load(visitor.download(visitor.export("spectral-export").first)).shape == (
         256,
         384,
         31,
@@ -282,7 +267,7 @@ def test_inside_follows_the_current_inputs(visit):
     expect(visitor.panel("part", "all")).to_contain_text("after the scan")
     assert visitor.pixels("part", "all") != before
     visitor.open("streams")
-    assert visitor.caption("streams", "estimate").startswith(score)
+    assert visitor.caption("streams", "estimate").startswith(f"{score} · SSIM")
     expect(visitor.open("groups").locator("figure:visible")).to_have_count(9)
     visitor.open("mri-silence").get_by_label("Silence data consistency").check()
     expect(visitor.panel("mri_silenced", "silenced")).to_contain_text("Without consistency")
@@ -342,6 +327,14 @@ def test_a_link_restores_the_view(visit):
     assert student.pixels("mri", "hifi-mamba") == expected
 
 
+def test_a_link_from_before_the_renaming_still_opens(visit):
+    wipe = '{"wipe":{"left":"reference","right":"compressed-sensing","at":0.5}}'
+    visitor = visit(f"scan=shoulder&mask=random&folds=frequency&mri_view={wipe}")
+    expect(visitor.control("acquisition")).to_have_value("shoulder")
+    expect(visitor.panel("mri", "wipe")).to_contain_text("Reference | Compressed sensing")
+    expect(visitor.page).to_have_url(re.compile(r"\?acquisition=shoulder&mask=random"))
+
+
 def test_a_mangled_link_still_opens(visit):
     visitor = visit(
         "acquisition=nothing&acceleration=x&mri_view={%22zoom&tab=Nope&pins=9999.1&folds=what"
@@ -361,7 +354,7 @@ def test_two_visitors_never_see_each_others_data(visit, tmp_path, slices):
         visitor.page.bring_to_front()
         expect(visitor.panel("mri", "reference")).to_contain_text(f"{30 + number_} × 48")
         visitor.set("acceleration", 2)
-        expect(visitor.page).to_have_url(re.compile(r"\?acceleration=2$"))
+        expect(visitor.page).to_have_url(re.compile(r"\?acceleration=2&uploads=acquisition$"))
     assert visit().caption("mri", "reference").startswith("256 × 256")
 
 

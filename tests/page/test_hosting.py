@@ -81,6 +81,24 @@ def test_the_api(server, tmp_path, slices, photo):
         client.predict(handle_file(tmp_path / "two.npz"), api_name="/mri")
 
 
+def test_the_api_gives_complex_and_phase_results_of_simulated_coils(server, tmp_path, slices):
+    client = Client(server.url, download_files=tmp_path, verbose=False, analytics_enabled=False)
+    np.save(tmp_path / "head.npy", slices[0])
+
+    def ask(**options):
+        file = handle_file(tmp_path / "head.npy")
+        files, report = client.predict(file, "clinical", 2, coils=4, api_name="/mri", **options)
+        assert report["settings"]["simulated_coils"] == 4
+        return np.load(files[0])
+
+    whole = ask(method="cg-sense", part="complex")
+    assert np.ptp(np.angle(whole)) > 0.1
+    np.testing.assert_allclose(ask(method="cg-sense"), np.abs(whole), atol=0.01)
+    np.testing.assert_allclose(ask(method="cg-sense", part="phase"), np.angle(whole), atol=1e-3)
+    with pytest.raises(AppError, match="must be one of magnitude, complex, phase"):
+        ask(part="real")
+
+
 def test_defaults_are_private(server, slices):
     process = psutil.Process(server.pid)
     assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}

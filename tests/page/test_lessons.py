@@ -45,7 +45,7 @@ def test_a_scan_smears_rightwards_and_guidance_restores_edges():
         )
         assert sheet.data["guided"] > sheet.data["plain"] + 0.3
         details.append(sheet.data["plain"])
-    assert details == sorted(details)
+    assert details[0] < details[1] < details[2]
 
 
 @pytest.mark.parametrize("amount", [-1, 0.8])

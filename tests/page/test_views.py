@@ -13,9 +13,9 @@ from hifi import to_kspace
 
 
 def test_changing_only_a_view_reruns_no_network(monkeypatch):
-    methods, original = [], current.reconstruct
+    methods, original = [], current.run_method
     monkeypatch.setattr(
-        current, "reconstruct", lambda *a, **k: methods.append(k["method"]) or original(*a, **k)
+        current, "run_method", lambda x, name: methods.append(name) or original(x, name)
     )
     view("mri/network", seed=77)
     view("mri/subbands", seed=77, family="db4", levels=3, subbands_show="error")
@@ -41,16 +41,18 @@ def test_every_view_copes_with_awkward_input(kind, head, cube):
     refused = {
         "rows": dict.fromkeys(["mri/error_by_frequency", "mri/sweep_point"], "needs a reference"),
         "tiny cube": {"spectral/subbands": "too small for the Daubechies 2 wavelet"},
-    }.get(kind, {})
+    }.get(kind, {}) | ({} if kind == "coils" else {"mri/coils": "There is one coil"})
     assert {name for name, sheet in sheets.items() if sheet.error} == set(refused)
     for name, sheet in sheets.items():
-        assert refused[name] in sheet.error if name in refused else sheet.encode()
+        assert refused.get(name, "") in (sheet.error or "")
+        assert b"nan" not in sheet.encode()[: 4 + int.from_bytes(sheet.encode()[:4], "little")]
 
 
 def test_one_scan_hears_only_the_past_and_four_hear_every_side():
     one = view("inside/mri_influence", unit="group2.unit1").viewers["mri_influence"]["scan"]
     four = view("inside/spectral_influence", scene="marbles").viewers["spectral_influence"]["scan"]
     heard = one.values >= one.scale.low
+    assert heard.shape == (128, 128)
     assert heard[:62].any()
     assert not heard[66:].any()
     heard, (row, column) = four.values >= four.scale.low, np.array(four.values.shape) // 2

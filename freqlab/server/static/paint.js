@@ -5,7 +5,7 @@ import { clamp, make, short } from "./dom.js";
 const maps = Object.fromEntries(
   Object.entries(window.freqlab.maps).map(([name, bytes]) => [name, new Uint32Array(Uint8Array.from(bytes).buffer)]),
 );
-const NO_DATA = 0xff807040; // A slate blue that no colour map holds.
+const NO_DATA = 0xff807040; // A dull teal that no colour map holds.
 const bitmaps = new WeakMap();
 
 /** The panel at one pixel per value. `range` is the [low, high] that its colour map spans. */

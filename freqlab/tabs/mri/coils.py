@@ -32,7 +32,7 @@ def coils(settings: CoilSettings) -> Sheet:
     note = (
         f"The images are {sampled}. The maps are estimated from the sampled k-space alone, for the "
         "classical methods; the network refits its own as it goes."
-    )
+    ) + " Teal marks pixels too dark to have a phase." * (settings.coil_part == "phase")
     return Sheet(viewers, text={"coil_notes": note}, aspect=current.aspect_of(settings))
 
 

@@ -42,7 +42,7 @@ class AcquisitionSettings(Settings):
     mask: str = menu("Mask", _MASKS, uploads=True)
     acceleration: float = slider("Acceleration", 4, 1, 16, 0.5, unit="×")
     coils: int = menu("Coils", _COILS, 1)
-    centre: float | None = control("number", "Centre fraction", low=0, high=1, hint="0.32 / R")
+    centre: float | None = control("number", "Centre fraction", low=0, high=1, hint="automatic")
     seed: int = control("number", "Seed", 0, low=0, high=2**31, step=1)
     noise: float = slider("Noise", 0, 0, 0.1, 0.005)
     phase: float = slider("Smooth phase", 0, 0, 3, 0.25, unit=" rad")

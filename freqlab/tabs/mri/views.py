@@ -152,7 +152,7 @@ def _intensity(settings: AcquisitionSettings) -> Scale:
 def _method_panels(settings: AcquisitionSettings, method: str) -> dict[str, Panel | None]:
     label, scale = MRI.labels[method], _intensity(settings)
     reference = acquisition_of(settings).reference
-    error = None if reference is None else Panel(f"{label} error", None)
+    error = None if reference is None else Panel(f"{label} error", None, caption="No result")
     try:
         result = result_of(settings, method)
     except NotApplicable as reason:

@@ -37,6 +37,8 @@ def photo(settings: SceneSettings) -> Sheet:
     preview = preview_of(settings)
     scene, size = preview.scene, "{} × {}".format(*preview.size)
     notes, caption = list(scene.notes), f"{size}, sRGB"
+    if scene.cube is not None and np.isnan(scene.cube[..., 0]).any():
+        notes.append("Teal marks pixels with no data.")
     if preview.reduced:
         caption = "{}, previewed at {} × {}".format(size, *scene.rgb.shape)
         notes.append(
