@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
@@ -41,16 +40,9 @@ def routes(site: Site) -> list[Route]:
 
 def answer(view: View, settings: Any) -> Sheet:
     """Run a view on JSON or a dict. Whatever the visitor can put right comes back as its error."""
-    kind = settings_of(view)
-    parse = kind.model_validate_json if isinstance(settings, bytes) else kind.model_validate
     try:
         with explained():
-            return view(parse(settings))
-    except ValidationError as error:
-        first = error.errors()[0]
-        label = kind.controls()[str(first["loc"][0])]["label"] if first["loc"] else "JSON"
-        problem = "It is not in the expected form" if "pattern" in first["type"] else first["msg"]
-        return Sheet(error=f"Check “{label}”. {problem.removeprefix('Value error, ')}.")
+            return view(settings_of(view).read(settings))
     except InputError as error:
         return Sheet(error=str(error))
 

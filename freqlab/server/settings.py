@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import pydantic
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from freqcore import InputError
 from freqlab.server.store import is_upload
 
 
@@ -43,14 +45,26 @@ class Settings(BaseModel):
         return {name: field.json_schema_extra for name, field in cls.model_fields.items()}
 
     @classmethod
+    def read(cls, given: Any) -> Self:
+        """From JSON or a dict, with errors that name the control."""
+        try:
+            return (cls.model_validate_json if type(given) is bytes else cls.model_validate)(given)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            label = cls.controls()[str(first["loc"][0])]["label"] if first["loc"] else "JSON"
+            why = "It is not in the expected form" if "pattern" in first["type"] else first["msg"]
+            raise InputError(f"Check “{label}”. {why.removeprefix('Value error, ')}.") from None
+
+    @classmethod
     def part_of(cls, settings: "Settings") -> Self:
         """Just this class's fields, as a cache key that other controls do not disturb."""
         return cls.model_construct(**{name: getattr(settings, name) for name in cls.model_fields})
 
     @model_validator(mode="before")
     @classmethod
-    def _blank_means_default(cls, values: Any) -> Any:
-        return {k: v for k, v in values.items() if v != ""} if isinstance(values, dict) else values
+    def _blank_means_default(cls, given: Any) -> Any:
+        is_dict = isinstance(given, dict)
+        return {k: v for k, v in given.items() if v not in ("", None)} if is_dict else given
 
     @field_validator("*")
     @classmethod

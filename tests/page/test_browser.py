@@ -181,6 +181,35 @@ def test_undersampled_data_has_no_scores_and_says_why(visit, tmp_path, slices):
     expect(visitor.control("acceleration")).to_be_disabled()
 
 
+def test_what_a_file_leaves_unsaid_can_be_said_and_goes_with_it(visit, tmp_path, slices):
+    np.save(tmp_path / "k.npy", hifi.to_kspace(slices).transpose(2, 1, 0))
+    visitor = visit()
+    visitor.upload("acquisition", tmp_path / "k.npy")
+    visitor.page.get_by_text("More options").click()
+    visitor.control("axes").fill("column,row,slice")
+    visitor.control("axes").press("Enter")
+    expect(visitor.panel("mri", "reference")).to_contain_text("40 × 48")
+    expect(visitor.control("slice")).to_be_visible()
+    before = visitor.pixels("mri", "reference")
+    visitor.set("shift", "image")
+    assert visitor.pixels("mri", "reference") != before
+    visitor.set("acquisition", "head")
+    assert [visitor.control(name).input_value() for name in ("axes", "shift")] == ["", ""]
+
+
+def test_pixels_with_no_data_are_shown_as_such_and_not_counted(visit, tmp_path, cube):
+    np.save(tmp_path / "gaps.npy", np.where(np.arange(77)[:, None] < 20, np.nan, cube))
+    visitor = visit("tab=Spectral")
+    visitor.upload("scene", tmp_path / "gaps.npy")
+    visitor.point("spectral", "truth", 0.1, 0.5)
+    expect(visitor.panel("spectral", "truth").locator(".value")).to_contain_text("no data")
+    scene = read_scene(tmp_path / "gaps.npy")
+    error = (m3sr.reconstruct(scene.rgb) - scene.cube)[:, 20:, 15]
+    assert number(visitor.caption("spectral", "error")) == pytest.approx(
+        np.sqrt(np.mean(error**2)), abs=1e-4
+    )
+
+
 def test_bands_spectra_and_pins(visit):
     visitor = visit("tab=Spectral&scene=marbles")
     scene, chart = (

@@ -88,8 +88,8 @@ def test_pixels_are_drawn_and_saved_at_their_true_aspect(visit, tmp_path, slices
     expect(visitor.page.locator("[data-viewer=mri]")).to_be_in_viewport(ratio=1)
     picture = visitor.panel("mri", "reference").locator(".picture")
     width, height = picture.evaluate(
-        """(canvas) => [[0, canvas.height / 2, canvas.width, 1], [canvas.width / 2, 0, 1, canvas.height]]
-            .map((line) => canvas.getContext("2d").getImageData(...line).data)
+        """(c) => [[0, c.height / 2, c.width, 1], [c.width / 2, 0, 1, c.height]]
+            .map((line) => c.getContext("2d").getImageData(...line).data)
             .map((data) => data.filter((alpha, i) => i % 4 === 3 && alpha).length)"""
     )
     assert width / height == pytest.approx(48 / 100, abs=0.01)

@@ -99,6 +99,27 @@ def test_the_api_gives_complex_and_phase_results_of_simulated_coils(server, tmp_
         ask(part="real")
 
 
+def test_the_api_takes_what_a_file_leaves_unsaid(server, tmp_path, slices, cube):
+    client = Client(server.url, download_files=tmp_path, verbose=False, analytics_enabled=False)
+    uncentred = np.fft.ifftshift(hifi.to_kspace(slices), (1, 2))
+    np.savez(tmp_path / "raw.npz", a=uncentred.transpose(2, 0, 1), b=slices)
+    options = {"variable": "a", "domain": "kspace", "axes": "column,slice,row", "shift": "kspace"}
+    file = handle_file(tmp_path / "raw.npz")
+    files, _ = client.predict(
+        file, acceleration=1, method="zero-filled", api_name="/mri", **options
+    )
+    np.testing.assert_allclose(np.load(files[0]), slices, atol=0.1)
+
+    np.savez(tmp_path / "cube.npz", a=100 * cube[:31, :40].transpose(2, 1, 0), b=slices)
+    options = {"variable": "a", "axes": "band,column,row", "white": 100, "wavelengths": "400, 700"}
+    file = handle_file(tmp_path / "cube.npz")
+    files, _ = client.predict(file, api_name="/spectral", **options)
+    expected = m3sr.reconstruct(m3sr.render(cube[:31, :40]))
+    np.testing.assert_allclose(np.load(files[0]), expected, atol=0.02)
+    with pytest.raises(AppError, match="Wavelengths in nm"):
+        client.predict(file, api_name="/spectral", wavelengths="blue")
+
+
 def test_defaults_are_private(server, slices):
     process = psutil.Process(server.pid)
     assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from views import ask, uploaded, view
 from freqcore import InputError
 from freqlab.page import SITE
 from freqlab.server.cache import remembered
+from freqlab.server.site import settings_of
 from freqlab.server.store import add_upload, upload_path, uploads
 from freqlab.tabs.mri import current
 from hifi import to_kspace
@@ -23,7 +25,9 @@ def test_changing_only_a_view_reruns_no_network(monkeypatch):
     assert methods.count("hifi-mamba") == 1
 
 
-@pytest.mark.parametrize("kind", ["odd", "blank slice", "coils", "rows", "large", "tiny cube"])
+@pytest.mark.parametrize(
+    "kind", ["odd", "blank slice", "coils", "rows", "large", "tiny cube", "gaps"]
+)
 def test_every_view_copes_with_awkward_input(kind, head, cube):
     small = head[90:127, 80:133]
     array = {
@@ -32,20 +36,27 @@ def test_every_view_copes_with_awkward_input(kind, head, cube):
         "rows": to_kspace(small) * (np.arange(37) % 2 == 0)[:, None],
         "large": np.tile(small, (1, 8)),
     }.get(kind, small)
+    gaps = np.where(np.arange(77)[:, None] < 9, np.nan, cube)
     settings = {
         "acquisition": uploaded(array),
-        "scene": uploaded(cube[5:7, 5:8] if kind == "tiny cube" else cube),
+        "scene": uploaded({"tiny cube": cube[5:7, 5:8], "gaps": gaps}.get(kind, cube)),
+        "band_of": "error",
+        "pins": "0.0.1.1_0.0.20.2",
         "band_family": "db2",
     }
     sheets = {name: ask(name, **settings) for name in SITE.views if not name.startswith("learn/")}
     refused = {
         "rows": dict.fromkeys(["mri/error_by_frequency", "mri/sweep_point"], "needs a reference"),
+        "gaps": {"spectral/subbands": "pixels with no data"},
         "tiny cube": {"spectral/subbands": "too small for the Daubechies 2 wavelet"},
     }.get(kind, {}) | ({} if kind == "coils" else {"mri/coils": "There is one coil"})
     assert {name for name, sheet in sheets.items() if sheet.error} == set(refused)
     for name, sheet in sheets.items():
         assert refused.get(name, "") in (sheet.error or "")
-        assert b"nan" not in sheet.encode()[: 4 + int.from_bytes(sheet.encode()[:4], "little")]
+        data = sheet.encode()
+        assert not re.search(
+            rb"\bnan\b|\"(low|step|high)\": null", data[4 : 4 + int.from_bytes(data[:4], "little")]
+        )
 
 
 def test_one_scan_hears_only_the_past_and_four_hear_every_side():
@@ -99,6 +110,21 @@ def test_each_switch_changes_the_result(switch):
 )
 def test_bad_settings_are_explained(settings, cause):
     assert cause in ask("mri/acquisition", **settings).error
+
+
+def test_every_control_is_drawn_with_the_range_that_its_setting_accepts():
+    markup, checked = SITE.markup(device="CPU"), set()
+    for view_ in (*SITE.views.values(), *SITE.exports.values()):
+        kind = settings_of(view_)
+        for name in kind.model_fields:
+            tag = re.search(rf'<(?:input|select)[^>]* name="{name}"[^>]*>', markup)[0]
+            for end, beyond in (("min", -1), ("max", 1)):
+                if limit := re.search(rf' {end}="([^"]+)"', tag):
+                    kind.read({name: limit[1]})
+                    with pytest.raises(InputError, match="or equal to"):
+                        kind.read({name: float(limit[1]) + beyond})
+                    checked.add(name)
+    assert {"acceleration", "noise", "band", "step_size", "mri_x"} < checked
 
 
 def test_uploads_stay_in_their_folder_and_expire():

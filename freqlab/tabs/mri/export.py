@@ -29,10 +29,15 @@ def mri(
     format: str = "npy",
     part: str = "magnitude",
     coils: int = 1,
+    variable: str | None = None,
+    domain: str | None = None,
+    axes: str | None = None,
+    shift: str | None = None,
 ) -> tuple[list[str], Report]:
     """Undersample an MR file, unless it already is, and reconstruct every slice."""
     if part not in PARTS:
         raise InputError(f"The part must be one of {', '.join(PARTS)}.")
     sampling = Sampling(mask, float(acceleration or 0), coils=int(coils or 0))
-    job = MriJob(sampling, method=MRI[method], part=part)
+    unsaid = {"variable": variable, "domain": domain, "axes": axes, "shift": shift}
+    job = MriJob(sampling, ExportSettings.read(unsaid).reading, MRI[method], part=part)
     return exports.export(job, file, format, OUTPUT_SUFFIXES)[1:]

@@ -7,7 +7,7 @@ from freqlab.server.settings import Settings, control, menu, slider
 from freqlab.tabs.served import MRI
 from hifi import MASKS
 from hifi.acquisition import MOST_SIMULATED_COILS
-from hifi.files import VolumeOptions
+from hifi.files.options import AXES, Domain, Shift, Stack, VolumeOptions
 
 EXAMPLES = {  # The label and the file of each. assets/README.md credits them.
     "head": ("Head, sagittal", "mri/head.png"),
@@ -27,6 +27,12 @@ _MASKS = {name: name.capitalize() for name in MASKS} | {
     "blank": "Centre only, to draw on",
 }
 _UNSAID, _OF_FILE = {"": "From the data"}, {"of": "acquisition"}
+_SHIFTS = _UNSAID | {
+    "none": "None",
+    "kspace": "Of k-space",
+    "image": "Of the image",
+    "both": "Both",
+}
 _DOMAINS = _UNSAID | {"kspace": "k-space", "image": "An image"}
 _ARRAYS = (2**n for n in range(1, MOST_SIMULATED_COILS.bit_length()))
 _COILS = {"1": "As in the data"} | {str(count): f"{count}, simulated" for count in _ARRAYS}
@@ -37,8 +43,12 @@ class AcquisitionSettings(Settings):
     acquisition: str = menu("Acquisition", _LABELS, uploads=True, formerly="scan")
     slice: int = slider("Slice", 0, 0, 10**6, 1, **_OF_FILE)
     variable: str | None = control("text", "Variable", hint="the only one", **_OF_FILE)
-    domain: str | None = menu("Domain", _DOMAINS, **_OF_FILE)
-    stack: str | None = menu("Stack", _UNSAID | {"coils": "Coils", "slices": "Slices"}, **_OF_FILE)
+    domain: Domain | None = menu("Domain", _DOMAINS, **_OF_FILE)
+    stack: Stack | None = menu(
+        "Stack", _UNSAID | {"coils": "Coils", "slices": "Slices"}, **_OF_FILE
+    )
+    axes: str | None = control("text", "Axes", hint=",".join(AXES), **_OF_FILE)
+    shift: Shift | None = menu("Missing FFT shift", _SHIFTS, **_OF_FILE)
     mask: str = menu("Mask", _MASKS, uploads=True)
     acceleration: float = slider("Acceleration", 4, 1, 16, 0.5, unit="×")
     coils: int = menu("Coils", _COILS, 1)
@@ -50,7 +60,7 @@ class AcquisitionSettings(Settings):
 
     @property
     def reading(self) -> VolumeOptions:
-        return VolumeOptions(self.variable, self.domain, self.stack)
+        return VolumeOptions(self.variable, self.domain, self.stack, self.axes, self.shift)
 
 
 class ComparisonSettings(AcquisitionSettings):

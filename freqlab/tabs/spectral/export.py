@@ -17,8 +17,16 @@ def export(settings: ExportSettings) -> Sheet:
 
 
 def spectral(
-    file: str, method: str = SPECTRAL.default, format: str = "npy"
+    file: str,
+    method: str = SPECTRAL.default,
+    format: str = "npy",
+    wavelengths: str | None = None,
+    white: float | None = None,
+    variable: str | None = None,
+    axes: str | None = None,
 ) -> tuple[list[str], Report]:
     """Estimate 31 bands from a photo, or from a true cube's rendering, with scores."""
-    job = SpectralJob(method=SPECTRAL[method], max_pixels=MOST_PIXELS)
+    unsaid = {"wavelengths": wavelengths, "white": white, "cube_variable": variable}
+    reading = ExportSettings.read(unsaid | {"cube_axes": axes}).reading
+    job = SpectralJob(reading, SPECTRAL[method], max_pixels=MOST_PIXELS)
     return exports.export(job, file, format, OUTPUT_SUFFIXES)[1:]

@@ -32,12 +32,15 @@ class SceneSettings(Settings):
         "number", "Value of white", low=0, hint="from the file", of="scene"
     )
     band_axis: int | None = menu("Band axis", _AXES, of="scene")
+    cube_axes: str | None = control("text", "Axes", hint="band,row,column", of="scene")
     cube_variable: str | None = control("text", "Variable", hint="the only one", of="scene")
 
     @property
     def reading(self) -> CubeOptions:
         wavelengths = numbers(self.wavelengths) or None
-        return CubeOptions(wavelengths, self.white, self.band_axis, self.cube_variable)
+        return CubeOptions(
+            wavelengths, self.white, self.band_axis, self.cube_variable, self.cube_axes
+        )
 
 
 class PinSettings(SceneSettings):

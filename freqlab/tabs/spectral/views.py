@@ -97,7 +97,8 @@ def against_truth(settings: SceneSettings) -> Sheet:
     first, second, series = {}, {}, []
     for name, cube in cubes.items():
         label, scores = SPECTRAL.labels[name], m3sr.score(cube, truth)
-        caption = f"RMSE {scores.rmse:.4f} · {scores.psnr:.2f} dB · SSIM {scores.ssim:.4f}{of}"
+        ssim = "" if np.isnan(scores.ssim) else f" · SSIM {scores.ssim:.4f}"  # Too small for one.
+        caption = f"RMSE {scores.rmse:.4f} · {scores.psnr:.2f} dB{ssim}{of}"
         first[f"{label} error"] = Panel(f"{label}: error", errors[name], rmse, caption)
         title, caption = f"{label}: spectral angle", f"mean {scores.angle:.2f}°{of}"
         second[f"{label} angle"] = Panel(title, angles[name], degrees, caption)
