@@ -48,7 +48,8 @@ class Page(gr.Blocks):
 
     def launch(self, **options: Any) -> Any:  # type: ignore[override]
         """On loopback, unless `server_name` or $GRADIO_SERVER_NAME says otherwise."""
-        return super().launch(**_options() | {"share": False} | options)
+        options.setdefault("share", False)
+        return super().launch(**_options() | options)
 
     def mount(self, app: FastAPI, path: str) -> FastAPI:
         return gr.mount_gradio_app(app, self, path.rstrip("/"), **_options())

@@ -52,18 +52,18 @@ async def housekeeping(site: Site, app: object) -> AsyncIterator[None]:
     """While the server runs, delete what has expired; when it stops, all visitors' files."""
 
     async def keep_house() -> None:
-        for tab in site.tabs:
-            await run_in_threadpool(on_cores, tab.warm_up, every=False)
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
             for sweep in (uploads.sweep, exports.sweep, forget_expired):
                 await run_in_threadpool(sweep)
 
-    task = asyncio.create_task(keep_house())
+    warming = (run_in_threadpool(on_cores, tab.warm_up, every=False) for tab in site.tabs)
+    tasks = [asyncio.create_task(work) for work in (keep_house(), *warming)]
     try:
         yield
     finally:
-        task.cancel()
+        for task in tasks:
+            task.cancel()
         for store in (uploads, exports):
             store.sweep(lifetime=0)
 
@@ -90,12 +90,15 @@ async def _view(site: Site, request: Request) -> Response:
 async def _upload(request: Request) -> Response:
     if not _fits(request, MAX_FILE_BYTES):
         return Response(status_code=413)
-    async with request.form(max_files=MAX_FILES) as form:
-        sent = [x for x in form.getlist("files") if isinstance(x, UploadFile)]
-        if not sent:
-            return Response(status_code=400)
-        token = await run_in_threadpool(add_upload, [(x.filename or "", x.file) for x in sent])
-        return _reply(Sheet(data={"token": token}).encode())
+    try:
+        with explained():
+            async with request.form(max_files=MAX_FILES) as form:
+                sent = [x for x in form.getlist("files") if isinstance(x, UploadFile)]
+                files = [(x.filename or "", x.file) for x in sent]
+                sheet = Sheet(data={"token": await run_in_threadpool(add_upload, files)})
+    except InputError as error:
+        sheet = Sheet(error=str(error))
+    return _reply(sheet.encode())
 
 
 def _download(request: Request) -> Response:

@@ -17,9 +17,9 @@ def control(kind: str, label: str, default: Any = None, **facts: Any) -> Any:
     `uploads`, if an upload's token is an option too; `of`, the input that it describes and is
     forgotten with; and `formerly`, its name in older links.
     """
-    limits = {"ge": facts.get("low"), "le": facts.get("high"), "pattern": facts.get("pattern")}
+    low, high, pattern = map(facts.get, ("low", "high", "pattern"))
     facts |= {"kind": kind, "label": label, "default": "" if default is None else default}
-    return Field(default, json_schema_extra=facts, **limits)
+    return Field(default, ge=low, le=high, pattern=pattern, json_schema_extra=facts)
 
 
 def slider(label: str, default: float, low: float, high: float, step: float, **facts: Any) -> Any:

@@ -24,7 +24,7 @@ def settings_of(view: View) -> type[Settings]:
 
 @dataclass(frozen=True)
 class Tab:
-    """Its folder, tabs/<name>, holds tab.html and, if it needs a script, tab.js."""
+    """Its folder, tabs/<name>, holds tab.html and, if it needs them, tab.js and tab.css."""
 
     name: str
     views: Sequence[View]
@@ -46,7 +46,8 @@ class Site:
     def markup(self, **facts: Any) -> str:
         loader = FileSystemLoader([ROOT / "server/templates", ROOT / "tabs"])
         templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-        controls = templates.globals["controls"] = {}
+        controls: dict[str, Any] = {}
+        templates.globals["controls"] = controls
         for tab in self.tabs:
             facts |= tab.facts()
             for kind in (tab.local, *map(settings_of, filter(None, [*tab.views, tab.export]))):
@@ -60,6 +61,7 @@ class Site:
             "maps": colour_maps,
             "limits": {"bytes": MAX_FILE_BYTES, "files": MAX_FILES},
         }
-        style = (STATIC / "lab.css").read_text(encoding="utf-8")
+        sheets = [STATIC / "lab.css", *sorted(ROOT.glob("tabs/*/tab.css"))]
+        style = "".join(path.read_text(encoding="utf-8") for path in sheets)
         icon = '<link rel="icon" href="favicon.ico">'  # Or a browser looks above the sub-path.
         return f"{icon}<script>window.freqlab = {json.dumps(facts)};</script><style>{style}</style>"

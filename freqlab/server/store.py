@@ -68,6 +68,8 @@ def is_upload(name: str) -> bool:
 
 def add_upload(files: Sequence[tuple[str, BinaryIO]]) -> str:
     """Store named files that belong together, and return their token."""
+    if not files:
+        raise InputError("No file was sent.")
     with uploads.new() as (token, folder):
         for number, (name, content) in enumerate(files):
             safe = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)[-60:].strip(". ") or "file"

@@ -196,7 +196,7 @@ def own_weights(tmp_path):
 
 
 def test_inside_explains_that_a_per_pixel_checkpoint_has_no_blocks(own_weights, cube):
-    assert "MPF" in SITE.markup(device="CPU")
+    assert 'data-tab="Inside"' in SITE.markup(device="CPU")
     for name in ("branch", "branches", "spectral_influence"):
         assert "no such part" in ask(f"inside/{name}", scene=uploaded(cube)).error
 

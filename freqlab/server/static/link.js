@@ -7,7 +7,7 @@ import * as settings from "./settings.js";
 export function start(tabs) {
   const query = new URLSearchParams(location.search);
   for (const name of settings.defaults.keys()) {
-    const value = query.get(name) ?? query.get(settings.control(name).dataset.formerly);
+    const value = query.get(name) ?? query.get(settings.control(name).dataset.formerly ?? name);
     if (value !== null) settings.set(name, value);
   }
   // A link never holds an upload. The browser's history does, so that a reload loses nothing.
@@ -16,7 +16,7 @@ export function start(tabs) {
     if (label) settings.control(name).add(new Option(label, value));
     settings.set(name, value);
   }
-  const lost = (query.get("uploads") ?? "").split(" ").filter((name) => settings.defaults.has(name) && !settings.isUpload(name));
+  const lost = (query.get("uploads") ?? "").split(" ").filter((name) => settings.control(name)?.options && !settings.isUpload(name));
   if (lost.length) tellOfLoss(lost, tabs);
   const folds = new Map(all("[data-fold]").map((fold) => [fold, fold.open]));
   for (const fold of folds.keys()) if (query.get("folds")?.split(" ").includes(fold.dataset.fold)) fold.open = !fold.open;
@@ -49,7 +49,7 @@ const privateNames = () => [...settings.defaults.keys()].filter((name) => settin
 const keep = (name) => [name, settings.get(name), settings.isUpload(name) && settings.control(name).selectedOptions[0].text];
 
 function tellOfLoss(names, tabs) {
-  const shown = names.map((name) => `“${settings.control(name).selectedOptions?.[0].text}”`).join(" and ");
+  const shown = names.map((name) => `“${settings.control(name).selectedOptions[0].text}”`).join(" and ");
   const dismiss = () => all(".notice").forEach((notice) => notice.remove());
   const text = `This link was made from an upload, which stays private. You are seeing ${shown} in its place.`;
   for (const root of tabs) root.prepend(make("p", { className: "problem notice", role: "status" }, text, button("×", "Dismiss", dismiss)));

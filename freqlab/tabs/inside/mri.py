@@ -17,7 +17,7 @@ from freqlab.tabs.mri.settings import AcquisitionSettings
 from freqlab.tabs.panels import heat_scale, log_panel, log_scale, signed_scale
 from freqlab.tabs.served import MRI
 from hifi.acquisition import Acquisition
-from hifi.classical.sense import zero_filled
+from hifi.classical.linear import zero_filled
 from hifi.metrics import Scores
 from hifi.physics.fourier import crop_centre
 
