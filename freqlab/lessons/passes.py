@@ -75,12 +75,12 @@ def influence(function: Callable[[Tensor], Tensor], x: Tensor, at: Position) -> 
     return gradient[0].norm(dim=-1).cpu().numpy()
 
 
-def share_after(influence: Array, at: Position) -> float:
-    """The share of an `influence` that comes from later places than `at`, in row order."""
-    later = influence.ravel()[
-        np.ravel_multi_index(_place(at, influence.shape), influence.shape) + 1 :
-    ]
-    return float(later.sum() / (influence.sum() or 1))
+def heard_after(influence: Array, at: Position, least: float) -> tuple[float, int]:
+    """The share that comes after `at` in row order, and how many rows below it `least` is met."""
+    row, column = _place(at, influence.shape)
+    later = influence[row, column + 1 :].sum() + influence[row + 1 :].sum()
+    reach = np.flatnonzero((influence[row:] >= least).any(1)).max(initial=0)
+    return float(later / (influence.sum() or 1)), int(reach)
 
 
 def _place(at: Position, shape: tuple[int, ...]) -> tuple[int, ...]:

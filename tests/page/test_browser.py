@@ -171,8 +171,9 @@ def test_a_bad_file_then_a_volume_and_its_export(visit, tmp_path, slices):
 
 def test_undersampled_data_has_no_scores_and_says_why(visit, tmp_path, slices):
     np.save(tmp_path / "k.npy", hifi.to_kspace(slices) * hifi.make_mask("equispaced", (40, 48), 2))
-    visitor = visit()
+    visitor = visit("coils=2")
     visitor.upload("acquisition", tmp_path / "k.npy")
+    expect(visitor.control("coils")).to_have_value("1")
     expect(visitor.page.locator("[data-text=mri_notes]")).to_contain_text(
         re.compile("3 coils.*no scores or error maps")
     )

@@ -163,12 +163,13 @@ def test_a_failed_request_leaves_no_old_picture_beside_new_ones(visit):
 
 def test_every_result_of_a_silenced_network_says_so(slices, cube):
     inputs = {"acquisition": uploaded(slices[0]), "scene": uploaded(cube)}
-    whole = {"Zero-filled input", "whole", "change"}
+    unsilenced = {"Zero-filled input", "input", "change"}
     for name in (name for name in SITE.views if name.startswith("inside/")):
         sheet = view(name, no_guidance=True, no_spectral=True, **inputs)
         texts = [x["label"] for chart in sheet.charts.values() for x in chart.series]
         for panels in sheet.viewers.values():
-            texts += [x.title + x.caption for key, x in panels.items() if key not in whole]
+            texts += [x.title + x.caption for key, x in panels.items() if key not in unsilenced]
+        texts = [x for x in texts if not x.startswith("Whole network")]
         assert texts
         assert [x for x in texts if not re.search("Without (guidance|spectral)", x)] == []
 
@@ -180,8 +181,10 @@ def test_an_influence_maps_caption_is_measured_from_the_map(slices, down):
         panel = sheet.viewers["mri_influence"][name]
         (height, width), size = panel.values.shape, 10**panel.values
         later = size.ravel()[height * down // 100 * width + width // 2 + 1 :].sum() / size.sum()
-        said = re.match(r"(\d+)% comes from after the pixel", panel.caption)
+        said = re.match(r"(\d+)% comes from after the pixel, reaching (\d+) row", panel.caption)
         assert int(said[1]) == pytest.approx(100 * later, abs=0.6)
+        lowest = np.flatnonzero((panel.values >= panel.scale.low).any(1))[-1]
+        assert int(said[2]) == lowest - height * down // 100
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ export class Viewer {
   }
 
   withdraw(source) {
-    for (const [id, { figure }] of this.cells) if (figure.dataset.source === source) this.blank(id);
+    for (const [id, { figure }] of this.cells) if (figure.dataset.source === source) this.blank(id, { caption: "No result" });
     this.redraw();
   }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import centred, rms
-from freqlab.lessons.passes import Position, share_after
+from freqlab.lessons.passes import Position, heard_after
 from freqlab.server.settings import Settings, control
 from freqlab.server.sheet import Panel
 from freqlab.tabs.panels import heat_scale, log_panel, log_scale, signed_scale
@@ -53,11 +53,15 @@ def feature_panels(title: str, features: Array) -> dict[str, Panel]:
 
 
 def influence_panels(
-    source: Panel, at: Position, title: str, alone: Array, whole: Array
+    settings: Settings, source: Panel, at: Position, title: str, alone: Array, whole: Array
 ) -> dict[str, Panel]:
     def panel(label: str, x: Array) -> Panel:
-        later = f"{share_after(x, at):.0%} comes from after the pixel, in row order"
-        scale = log_scale("influence", 1, 7)
-        return log_panel(label, x / (x.max() or 1), scale, later if x.any() else "No influence")
+        x, scale = x / (x.max() or 1), log_scale("influence", 1, 7)
+        share, rows = heard_after(x, at, 10**scale.low)
+        later = (
+            f"{share:.0%} comes from after the pixel, reaching {rows} row{'s' * (rows != 1)} below"
+        )
+        return log_panel(label, x, scale, later if x.any() else "No influence")
 
-    return {"input": source, "scan": panel(title, alone), "whole": panel("The network", whole)}
+    maps = {"scan": panel(title, alone), "whole": panel("The network", whole)}
+    return {"input": source} | marked(settings, maps)

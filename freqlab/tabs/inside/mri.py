@@ -12,12 +12,18 @@ from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
 from freqlab.server.workers import in_turn
 from freqlab.tabs import served
 from freqlab.tabs.inside import common
-from freqlab.tabs.mri.current import acquisition_of, aspect_of, key_of, sampling_of, score_text
+from freqlab.tabs.mri.current import (
+    acquisition_of,
+    aspect_of,
+    key_of,
+    run_method,
+    sampling_of,
+    score_text,
+)
 from freqlab.tabs.mri.settings import AcquisitionSettings
 from freqlab.tabs.panels import heat_scale, log_panel, log_scale, signed_scale
 from freqlab.tabs.served import MRI
 from hifi.acquisition import Acquisition
-from hifi.classical.linear import zero_filled
 from hifi.metrics import Scores
 from hifi.physics.fourier import crop_centre
 
@@ -144,10 +150,10 @@ def mri_influence(settings: PixelSettings) -> Sheet:
         lambda: passes.mri_influence(MRI.network(fast=False), seen.run, settings.unit, at)
     )
     source = seen.panel(f"{MRI.labels[MRI.default]}'s input: click a pixel", seen.start)
-    panels = common.influence_panels(source, at, "This unit's Mamba block: one scan", *maps)
-    return Sheet(
-        {"mri_influence": common.marked(settings, panels)}, data={"at": at}, aspect=seen.aspect
+    panels = common.influence_panels(
+        settings, source, at, "This unit's Mamba block: one scan", *maps
     )
+    return Sheet({"mri_influence": panels}, data={"at": at}, aspect=seen.aspect)
 
 
 ALL = (part, streams, groups, mri_silenced, mri_influence)
@@ -173,5 +179,5 @@ def _traced(settings: AcquisitionSettings, silence: frozenset[str]) -> Seen:
         notes.append("The mask keeps whole rows, so the network sees the image transposed.")
     taller, wider = np.divide(whole.mask.shape, size)  # Less k-space means larger pixels.
     aspect = (aspect_of(settings) * wider / taller) ** (-1 if turned else 1)
-    start = zero_filled(measurement)[0].abs().cpu().numpy()
-    return Seen(acquired, run, start, turned, aspect, " ".join(notes))
+    start = np.abs(run_method(acquired, MRI.baseline).whole)
+    return Seen(acquired, run, start.T if turned else start, turned, aspect, " ".join(notes))

@@ -99,8 +99,10 @@ def spectral_influence(settings: PixelSettings) -> Sheet:
     source = Panel(
         f"{SPECTRAL.labels[SPECTRAL.default]}'s input: click a pixel", scene_of(settings).rgb
     )
-    panels = common.influence_panels(source, at, "This block's spatial branch: four scans", *maps)
-    return Sheet({"spectral_influence": common.marked(settings, panels)}, data={"at": at})
+    panels = common.influence_panels(
+        settings, source, at, "This block's spatial branch: four scans", *maps
+    )
+    return Sheet({"spectral_influence": panels}, data={"at": at})
 
 
 ALL = (branch, branches, spectral_silenced, spectral_influence)

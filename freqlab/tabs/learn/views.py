@@ -131,8 +131,9 @@ def metamers(settings: MetamerSettings) -> Sheet:
         panels.append(Panel(ILLUMINANTS[light], rgb, caption=caption))
     estimates = spectral.run_method(m3sr.render(cube), SPECTRAL.default)[0][32, [24, 72]]
     series = [line(f"Paint {'AB'[i]}", m3sr.WAVELENGTHS, y) for i, y in enumerate(pair)]
+    label = SPECTRAL.labels[SPECTRAL.default]
     for paint, y in zip("AB", estimates, strict=True):
-        series.append(line(f"Estimate for {paint}", m3sr.WAVELENGTHS, y, dashed=True))
+        series.append(line(f"{label} for {paint}", m3sr.WAVELENGTHS, y, dashed=True))
     chart = Chart("Their spectra", "Wavelength (nm)", "Reflectance", series)
     return _lesson("metamers", panels, chart, **differences)
 

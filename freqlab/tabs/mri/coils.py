@@ -43,7 +43,7 @@ def phases(settings: AcquisitionSettings) -> Sheet:
     if current.acquisition_of(settings).reference is not None:
         images = {"Reference": current.fully_sampled(settings).image} | images
     several = len(current.acquisition_of(settings).kspace) > 1
-    caption = "Relative to the coils' strongest combination" if several else ""
+    caption = "Relative to the main virtual coil" if several else ""
     panels = {
         label: Panel(f"{label}: phase", phase_where_visible(x, x), _RADIANS, caption)
         for label, x in images.items()

@@ -51,15 +51,14 @@ def sampling_of(settings: AcquisitionSettings) -> Sampling:
     volume = volume_of(settings)
     if volume.mask is not None:
         return Sampling()  # It keeps its own mask, whatever the controls say.
-    s, shape = settings, volume.data.shape[2:]
+    s, shape = key_of(settings), volume.data.shape[2:]
     mask: str | Mask = read_mask(upload_path(s.mask)) if is_upload(s.mask) else s.mask
     if s.mask == "blank":
         mask = drawing.centre_only(shape)
     if s.strokes:
         beneath = Sampling(mask, s.acceleration, s.centre, s.seed).make_mask(shape)
         mask = drawing.draw(beneath, s.strokes)
-    coils = s.coils if volume.data.shape[1] == 1 else 1  # Real coils are never replaced.
-    return Sampling(mask, s.acceleration, s.centre, s.seed, s.noise, s.phase, coils)
+    return Sampling(mask, s.acceleration, s.centre, s.seed, s.noise, s.phase, s.coils)
 
 
 def aspect_of(settings: AcquisitionSettings) -> float:
@@ -87,8 +86,9 @@ def coils_of(settings: AcquisitionSettings) -> tuple[Array, Array]:
 
 
 def key_of(settings: AcquisitionSettings) -> AcquisitionSettings:
-    served.source(settings.acquisition, EXAMPLES)  # Keeps an upload alive; refuses an expired one.
-    return AcquisitionSettings.part_of(settings)
+    """Reading the volume also keeps an upload alive, and refuses an expired one."""
+    key, own_coils = AcquisitionSettings.part_of(settings), volume_of(settings).data.shape[1] > 1
+    return key.model_copy(update={"coils": 1}) if own_coils else key  # They are never replaced.
 
 
 def run_method(acquired: Acquisition, name: str) -> Result:

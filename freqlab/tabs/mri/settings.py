@@ -20,11 +20,10 @@ COILS_SHOWN = 8  # At a time.
 
 _LABELS = {name: label for name, (label, _) in EXAMPLES.items()}
 _MASKS = {name: name.capitalize() for name in MASKS} | {
-    "clinical": "Clinical: every Rth line",
     "gaussian": "Gaussian 1-D",
     "partial-fourier": "Partial Fourier",
     "poisson": "Poisson-disc 2-D",
-    "blank": "Centre only, to draw on",
+    "blank": "Centre, to draw on",
 }
 _UNSAID, _OF_FILE = {"": "From the data"}, {"of": "acquisition"}
 _SHIFTS = _UNSAID | {

@@ -30,6 +30,7 @@ export function start() {
   onData["mri/acquisition"] = (data) => {
     if (!isCurrent("mri/acquisition")) return;
     input = data;
+    if (data.own_coils || data.undersampled) settings.set("coils", "1");
     showControls();
     firstCoil.max = data.coils;
     settings.set("first_coil", firstCoil.value);

@@ -161,7 +161,7 @@ function showSpectra() {
   if (!cubes) return charts.spectrum.show(null);
   const at = ready() && (viewers.spectral.cursor ?? (pinSeries.length ? null : { x: 0.42, y: 0.38 }));
   const pointed = at ? [region(at, at)] : [];
-  const live = pointed.flatMap((pin) => curves(pin, `${reduced() ? "Pixels" : "Pixel"} ${place(pin)}`, "ink"));
+  const live = pointed.flatMap((pin) => curves(pin, (reduced() ? "" : "Pixel ") + place(pin), "ink"));
   charted = pinSeries.length ? pins() : pointed;
   const title = cubes.truth ? `${cubes.label} (thick), truth (dashed), ${cubes.baseline_label} (thin)` : "Estimated spectra";
   const axes = { x_label: "Wavelength (nm)", y_label: "Reflectance", include: [0, 0.999 * cubes.peak], marker: Number(settings.get("band")) };
