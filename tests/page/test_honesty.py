@@ -181,7 +181,9 @@ def test_an_influence_maps_caption_is_measured_from_the_map(slices, down):
         panel = sheet.viewers["mri_influence"][name]
         (height, width), size = panel.values.shape, 10**panel.values
         later = size.ravel()[height * down // 100 * width + width // 2 + 1 :].sum() / size.sum()
-        said = re.match(r"(\d+)% comes from after the pixel, reaching (\d+) row", panel.caption)
+        said = re.match(
+            r"(\d+)% comes from after the pixel; rows reached below it: (\d+)", panel.caption
+        )
         assert int(said[1]) == pytest.approx(100 * later, abs=0.6)
         lowest = np.flatnonzero((panel.values >= panel.scale.low).any(1))[-1]
         assert int(said[2]) == lowest - height * down // 100

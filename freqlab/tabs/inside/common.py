@@ -58,9 +58,7 @@ def influence_panels(
     def panel(label: str, x: Array) -> Panel:
         x, scale = x / (x.max() or 1), log_scale("influence", 1, 7)
         share, rows = heard_after(x, at, 10**scale.low)
-        later = (
-            f"{share:.0%} comes from after the pixel, reaching {rows} row{'s' * (rows != 1)} below"
-        )
+        later = f"{share:.0%} comes from after the pixel; rows reached below it: {rows}"
         return log_panel(label, x, scale, later if x.any() else "No influence")
 
     maps = {"scan": panel(title, alone), "whole": panel("The network", whole)}
