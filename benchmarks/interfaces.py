@@ -105,8 +105,8 @@ def page() -> Iterator[Row]:
             times.append(tab.evaluate(_RESPONSE, [name, value, shown]))
         return statistics.median(times) / 1000
 
-    scan = inputs.acquisition(256, 256)
-    network = median_seconds(lambda: library.mri(*scan), 15)
+    acquired = inputs.acquisition(256, 256)
+    network = median_seconds(lambda: library.mri(*acquired), 15)
     with _serving(_FREQLAB) as (url, server), _browser() as browser:
         tab = browser.new_page(viewport={"width": 1366, "height": 768})
         tab.goto(url)
@@ -168,8 +168,8 @@ def _command(*arguments: Any) -> tuple[float, int | None, str]:
 
 
 def command_line() -> Iterator[Row]:
-    scan = inputs.acquisition(256, 256)
-    network = median_seconds(lambda: library.mri(*scan))
+    acquired = inputs.acquisition(256, 256)
+    network = median_seconds(lambda: library.mri(*acquired))
     torch_alone = median_seconds(
         lambda: subprocess.run([sys.executable, "-c", "import torch"]), 3, 1
     )
@@ -190,9 +190,9 @@ def command_line() -> Iterator[Row]:
 def api() -> Iterator[Row]:
     from gradio_client import Client, handle_file
 
-    scan, photo = inputs.acquisition(256, 256), inputs.photo(482, 512)
+    acquired, photo = inputs.acquisition(256, 256), inputs.photo(482, 512)
     direct = (
-        median_seconds(lambda: library.mri(*scan)),
+        median_seconds(lambda: library.mri(*acquired)),
         median_seconds(lambda: library.spectral(photo)),
     )
     with _files() as folder, _serving(_FREQLAB) as (url, server):
