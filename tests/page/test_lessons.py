@@ -1,15 +1,12 @@
 """Each test is one lesson's "What to notice", checked on the arrays behind its pictures."""
 
-import json
-
 import numpy as np
 import pytest
-
-from freqlab.page.routes import compute
+from views import view
 
 
 def lesson(name, **settings):
-    sheet = compute(f"learn/{name}", json.dumps(settings))
+    sheet = view(f"learn/{name}", **settings)
     return sheet, [panel.values for panel in sheet.viewers[name].values()]
 
 
@@ -48,7 +45,7 @@ def test_a_scan_smears_rightwards_and_guidance_restores_edges():
         )
         assert sheet.data["guided"] > sheet.data["plain"] + 0.3
         details.append(sheet.data["plain"])
-    assert details == sorted(details)
+    assert details[0] < details[1] < details[2]
 
 
 @pytest.mark.parametrize("amount", [-1, 0.8])
