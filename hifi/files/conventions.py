@@ -137,7 +137,7 @@ def unless_padding(sampled: Mask) -> Mask | None:
     fullest = max(sampled, key=np.count_nonzero)
     if not fullest.any():
         return None
-    sampled[~sampled.any((1, 2))] = fullest  # A blank slice was scanned like the rest.
+    sampled[~sampled.any((1, 2))] = fullest  # A blank slice was sampled like the rest.
     rows, columns = (np.flatnonzero(fullest.any(axis)) for axis in (1, 0))
     box = fullest[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     padded = all(
