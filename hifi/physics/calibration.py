@@ -15,7 +15,7 @@ _WIDEST_WINDOW = 1 / 8  # Cycles per pixel. Anything finer would mostly be noise
 _REFINING_BLUR = 16  # Pixels.
 _FAINT = 0.02  # Where the image is darker than this, refining leaves its phase much as it was.
 _HARMONICS, _MOST_HARMONICS = 16, 24  # Of a fitted map: across the image, and down it.
-_STIFFNESS = 3e-7
+_STIFFNESS = 1.5e-6
 
 
 def blurred_images(kspace: Tensor, mask: Tensor) -> Tensor:
@@ -23,7 +23,9 @@ def blurred_images(kspace: Tensor, mask: Tensor) -> Tensor:
     mask = mask.expand(kspace.shape[1:])
     if not mask[mask.shape[0] // 2, mask.shape[1] // 2]:
         return torch.ones_like(kspace)
-    rows, columns = map(_bohman_window, mask.shape, centre_reach(mask))
+    # The window is faint at its rim. Maps need the detail more than they need it to be even.
+    reaches = (reach + (len(kspace) > 1) for reach in centre_reach(mask))
+    rows, columns = map(_bohman_window, mask.shape, reaches)
     return ifft2c(kspace * (rows[:, None] * columns).to(kspace.device))
 
 
