@@ -1,33 +1,23 @@
 import io
-import json
+import re
 
 import numpy as np
 import pytest
+from views import ask, uploaded, view
 
 from freqcore import InputError
-from freqlab.page import scans
-from freqlab.page.cache import remembered
-from freqlab.page.routes import compute
-from freqlab.page.sheet import VIEWS
-from freqlab.page.uploads import Uploads, uploads
-
-
-def view(name, **settings):
-    sheet = compute(name, json.dumps(settings))
-    assert sheet.error is None
-    return sheet
-
-
-def uploaded(array):
-    np.save(file := io.BytesIO(), array)
-    file.seek(0)
-    return uploads.add([("x.npy", file)])
+from freqlab.page import SITE
+from freqlab.server.cache import remembered
+from freqlab.server.site import settings_of
+from freqlab.server.store import add_upload, upload_path, uploads
+from freqlab.tabs.mri import current
+from hifi import to_kspace
 
 
 def test_changing_only_a_view_reruns_no_network(monkeypatch):
-    methods, original = [], scans.reconstruct
+    methods, original = [], current.run_method
     monkeypatch.setattr(
-        scans, "reconstruct", lambda *a, **k: methods.append(k["method"]) or original(*a, **k)
+        current, "run_method", lambda x, name: methods.append(name) or original(x, name)
     )
     view("mri/network", seed=77)
     view("mri/subbands", seed=77, family="db4", levels=3, subbands_show="error")
@@ -35,10 +25,10 @@ def test_changing_only_a_view_reruns_no_network(monkeypatch):
     assert methods.count("hifi-mamba") == 1
 
 
-@pytest.mark.parametrize("kind", ["odd", "blank slice", "coils", "rows", "large", "tiny cube"])
+@pytest.mark.parametrize(
+    "kind", ["odd", "blank slice", "coils", "rows", "large", "tiny cube", "gaps"]
+)
 def test_every_view_copes_with_awkward_input(kind, head, cube):
-    from hifi import to_kspace
-
     small = head[90:127, 80:133]
     array = {
         "blank slice": np.stack([0 * small, small, small]),
@@ -46,27 +36,34 @@ def test_every_view_copes_with_awkward_input(kind, head, cube):
         "rows": to_kspace(small) * (np.arange(37) % 2 == 0)[:, None],
         "large": np.tile(small, (1, 8)),
     }.get(kind, small)
+    gaps = np.where(np.arange(77)[:, None] < 9, np.nan, cube)
     settings = {
-        "scan": uploaded(array),
-        "scene": uploaded(cube[5:7, 5:8] if kind == "tiny cube" else cube),
+        "acquisition": uploaded(array),
+        "scene": uploaded({"tiny cube": cube[5:7, 5:8], "gaps": gaps}.get(kind, cube)),
+        "band_of": "error",
+        "pins": "0.0.1.1_0.0.20.2",
+        "band_family": "db2",
     }
-    errors = set()
-    for name in VIEWS:
-        if not name.startswith("learn/"):
-            sheet = compute(name, json.dumps(settings))
-            errors.add(sheet.error and sheet.error.split(",")[0])
-            assert sheet.encode()
-    expected = {
-        "rows": {"This needs a reference"},
-        "tiny cube": {"The image is too small for the Haar wavelet."},
-    }
-    assert errors - {None} <= expected.get(kind, set())
+    sheets = {name: ask(name, **settings) for name in SITE.views if not name.startswith("learn/")}
+    refused = {
+        "rows": dict.fromkeys(["mri/error_by_frequency", "mri/sweep_point"], "needs a reference"),
+        "gaps": {"spectral/subbands": "pixels with no data"},
+        "tiny cube": {"spectral/subbands": "too small for the Daubechies 2 wavelet"},
+    }.get(kind, {}) | ({} if kind == "coils" else {"mri/coils": "There is one coil"})
+    assert {name for name, sheet in sheets.items() if sheet.error} == set(refused)
+    for name, sheet in sheets.items():
+        assert refused.get(name, "") in (sheet.error or "")
+        data = sheet.encode()
+        assert not re.search(
+            rb"\bnan\b|\"(low|step|high)\": null", data[4 : 4 + int.from_bytes(data[:4], "little")]
+        )
 
 
 def test_one_scan_hears_only_the_past_and_four_hear_every_side():
     one = view("inside/mri_influence", unit="group2.unit1").viewers["mri_influence"]["scan"]
     four = view("inside/spectral_influence", scene="marbles").viewers["spectral_influence"]["scan"]
     heard = one.values >= one.scale.low
+    assert heard.shape == (128, 128)
     assert heard[:62].any()
     assert not heard[66:].any()
     heard, (row, column) = four.values >= four.scale.low, np.array(four.values.shape) // 2
@@ -103,28 +100,43 @@ def test_each_switch_changes_the_result(switch):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"scan": "../README.md"}, "no such example"),
-        ({"scan": "upload-guess"}, "expired"),
-        ({"acceleration": 99}, "acceleration"),
+        ({"acquisition": "../README.md"}, "Choose from head"),
+        ({"acquisition": "upload-guess"}, "expired"),
+        ({"acceleration": 99}, "“Acceleration”"),
         ({"centre": 0.9}, "allows only"),
-        ({"strokes": "d4.x"}, "strokes"),
+        ({"strokes": "d4.x"}, "“The drawing”"),
         ({"mask": "blank", "strokes": "e20.500.500"}, "mask is empty"),
     ],
 )
 def test_bad_settings_are_explained(settings, cause):
-    assert cause in compute("mri/scan", json.dumps(settings)).error
+    assert cause in ask("mri/acquisition", **settings).error
+
+
+def test_every_control_is_drawn_with_the_range_that_its_setting_accepts():
+    markup, checked = SITE.markup(device="CPU"), set()
+    for view_ in (*SITE.views.values(), *SITE.exports.values()):
+        kind = settings_of(view_)
+        for name in kind.model_fields:
+            tag = re.search(rf'<(?:input|select)[^>]* name="{name}"[^>]*>', markup)[0]
+            for end, beyond in (("min", -1), ("max", 1)):
+                if limit := re.search(rf' {end}="([^"]+)"', tag):
+                    kind.read({name: limit[1]})
+                    with pytest.raises(InputError, match="or equal to"):
+                        kind.read({name: float(limit[1]) + beyond})
+                    checked.add(name)
+    assert {"acceleration", "noise", "band", "step_size", "mri_x"} < checked
 
 
 def test_uploads_stay_in_their_folder_and_expire():
-    store = Uploads()
-    token = store.add([("../../escape.npy", io.BytesIO(b"x"))])
-    path = store.path(token)
-    assert path.resolve().parents[1].name == token
-    store._lifetime = 0
-    store.sweep()
+    token = add_upload([("../../escape.npy", io.BytesIO(b"x"))])
+    path = upload_path(token)
+    assert path.resolve().parent == uploads.folder(token).resolve()
+    uploads.sweep()
+    assert path.exists()
+    uploads.sweep(lifetime=0)
     assert not path.exists()
     with pytest.raises(InputError, match="expired"):
-        store.path(token)
+        upload_path(token)
 
 
 def test_a_cache_stays_within_its_budget():
