@@ -106,9 +106,14 @@ def _add_endpoint(function: Callable[..., Any]) -> None:
             raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
 
     _, *options = inspect.signature(function).parameters.values()
-    inputs = [gr.File(visible=False)] + [
-        (gr.Textbox if isinstance("", x.annotation) else gr.Number)(x.default, visible=False)
-        for x in options
-    ]
+    inputs = [gr.File(visible=False), *(_component(x)(x.default, visible=False) for x in options)]
     outputs = [gr.File(file_count="multiple", visible=False), gr.JSON(visible=False)]
     gr.Button(visible=False).click(endpoint, inputs, outputs, **_QUEUE)
+
+
+def _component(option: inspect.Parameter) -> Any:
+    if option.name.endswith("_file"):  # Gradio takes these as uploads, and never as paths.
+        return gr.File
+    if option.annotation is bool:
+        return gr.Checkbox
+    return gr.Textbox if isinstance("", option.annotation) else gr.Number

@@ -22,7 +22,7 @@ from m3sr.wiener import second_moments, wiener_matrix
 
 WEIGHTS = shipped(QUANTILES.name)
 CAVEAT = (
-    "The band holds only for materials like those it was trained on: studio objects, colour "
+    "The interval holds only for materials like those it was trained on: studio objects, colour "
     "samples, soil and plants. For skin it is too narrow."
 )
 

@@ -1,7 +1,7 @@
 """A large scene at a size that a browser can hold, and regions of it at full size."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from skimage.measure import block_reduce
@@ -34,7 +34,15 @@ def shrink(scene: Scene, pixels: int) -> Preview:
         return block_reduce(whole, (rows, columns, 1), np.mean)
 
     cube = None if scene.cube is None else averaged(scene.cube)
-    return Preview(Scene(averaged(scene.rgb), cube, scene.notes), (height, width), (rows, columns))
+    small = replace(scene, rgb=averaged(scene.rgb), cube=cube)
+    return Preview(small, (height, width), (rows, columns))
+
+
+def compressed(cube: Array, count: int = 12) -> tuple[Array, Array]:
+    """Weights, (H, W, count), and shapes, (count, bands), whose product is nearest the cube."""
+    sample = cube.reshape(-1, cube.shape[-1])[:: max(1, cube[..., 0].size // 20_000)].astype(float)
+    shapes = np.linalg.eigh(sample.T @ sample)[1][:, -count:].astype(np.float32)
+    return cube @ shapes, shapes.T
 
 
 def region_spectrum(cube: Array, x: int, y: int, width: int, height: int) -> tuple[Array, Array]:

@@ -44,8 +44,8 @@ class Chart:
 
 
 def line(label: str, x: ArrayLike, y: ArrayLike, **style: Any) -> dict[str, Any]:
-    """One series of a chart. `style` may hold colour (an index), dashed, dots, a spread, and a
-    record of where the numbers came from, which goes on each of their rows in a CSV."""
+    """One series of a chart. `style` may hold colour (an index), dashed, dots, a spread, an
+    interval's low and high, and a record of where the numbers came from, for each row of a CSV."""
     return {"label": label, "x": np.asarray(x).tolist(), "y": np.asarray(y).tolist(), **style}
 
 

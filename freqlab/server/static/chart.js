@@ -48,7 +48,7 @@ export class Chart {
     const { title, x_label, y_label, log, marker, series } = this.chart;
     const lift = (y) => (log ? Math.log10(y) : y);
     const extent = (s) => s.y.flatMap((y, i) => (y === null ? [] : [y - (s.spread?.[i] ?? 0), y + (s.spread?.[i] ?? 0)]));
-    const ys = [...series.flatMap(extent), ...(this.chart.include ?? [])].map(lift).filter(Number.isFinite);
+    const ys = [...series.flatMap(extent), ...series.flatMap((s) => s.high ?? []), ...series.flatMap((s) => s.low ?? []), ...(this.chart.include ?? [])].map(lift).filter(Number.isFinite);
     const xs = this.chart.x ?? series.flatMap(({ x }) => x);
     const [x0, x1] = [Math.min(...xs), Math.max(...xs)];
     const yTicks = ticks(Math.min(...ys), Math.max(...ys), log ? 1 : 0);
@@ -100,9 +100,12 @@ export class Chart {
     series.forEach((s, index) => {
       const points = (side) => s.x.map((x, i) => [toX(x), toY(lift((s.y[i] ?? NaN) + side * (s.spread?.[i] ?? 0)))]).filter(([, y]) => Number.isFinite(y));
       context.fillStyle = colour(s, index);
-      if (s.spread) {
-        context.globalAlpha = 0.18;
-        stroke([...points(1), ...points(-1).reverse()], "transparent", 1);
+      const edge = (ys) => ys.map((y, i) => [toX(s.x[i]), toY(lift(y))]);
+      // An interval takes the shading, and leaves a spread to whiskers.
+      if (s.low && s.spread) points(1).forEach((end, i) => stroke([end, points(-1)[i]], colour(s, index), 1));
+      if (s.low || s.spread) {
+        context.globalAlpha = s.low ? 0.14 : 0.18;
+        stroke(s.low ? [...edge(s.high), ...edge(s.low).reverse()] : [...points(1), ...points(-1).reverse()], "transparent", 1);
         context.fill();
         context.globalAlpha = 1;
       }
@@ -126,8 +129,9 @@ export class Chart {
     const { x_label, y_label, series } = (this.chart && (await this.table())) ?? {};
     if (!series) return;
     const facts = [...new Set(series.flatMap(({ record }) => Object.keys(record ?? {})))];
-    const header = ["series", x_label, y_label, "standard deviation", ...facts];
-    const rows = series.flatMap((s) => s.x.map((x, i) => [s.label, x, s.y[i], s.spread?.[i], ...facts.map((name) => s.record?.[name])]));
+    const ends = series.some(({ low }) => low) ? ["low", "high"] : [];
+    const header = ["series", x_label, y_label, "standard deviation", ...ends, ...facts];
+    const rows = series.flatMap((s) => s.x.map((x, i) => [s.label, x, s.y[i], s.spread?.[i], ...ends.map((end) => s[end]?.[i]), ...facts.map((name) => s.record?.[name])]));
     // The apostrophe keeps a spreadsheet from running text as a formula.
     const field = (value) => (typeof value === "string" ? `"${value.replace(/^[=+@-]/, "'$&").replaceAll('"', '""')}"` : (value ?? ""));
     const text = [header, ...rows].map((row) => row.map(field).join(",") + "\r\n").join("");

@@ -44,7 +44,7 @@ export function start(tabs) {
 }
 
 /** An upload's token is the key to it, and what describes an upload is untrue of an example. */
-const privateNames = () => [...settings.defaults.keys()].filter((name) => settings.isUpload(settings.control(name).dataset.of ?? name));
+const privateNames = () => [...settings.defaults.keys()].filter((name) => [name, settings.control(name).dataset.of ?? name].some(settings.isUpload));
 
 const keep = (name) => [name, settings.get(name), settings.isUpload(name) && settings.control(name).selectedOptions[0].text];
 

@@ -97,7 +97,7 @@ def spectral_influence(settings: PixelSettings) -> Sheet:
         lambda: passes.spectral_influence(SPECTRAL.network(fast=False), run, settings.block, at)
     )
     source = Panel(
-        f"{SPECTRAL.labels[SPECTRAL.default]}'s input: click a pixel", scene_of(settings).rgb
+        f"{SPECTRAL.labels[SPECTRAL.default]}'s input: click a pixel", scene_of(settings).srgb
     )
     panels = common.influence_panels(
         settings, source, at, "This block's spatial branch: four scans", *maps
@@ -115,5 +115,5 @@ def _run(settings: Switches) -> passes.Pass:
 
 @remembered(megabytes=300)
 def _traced(settings: SceneSettings, silence: frozenset[str]) -> passes.Pass:
-    rgb = torch.from_numpy(scene_of(settings).rgb)[None].to(served.device())
+    rgb = torch.from_numpy(scene_of(settings).srgb)[None].to(served.device())
     return in_turn(lambda: passes.traced(SPECTRAL.network(), rgb, silence))

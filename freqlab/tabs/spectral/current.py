@@ -12,7 +12,8 @@ from freqlab.server.workers import decoding, in_turn
 from freqlab.tabs import served
 from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.settings import EXAMPLES, SceneSettings
-from m3sr.files import CubeOptions, read_scene
+from m3sr.files import Capture, CubeOptions, read_scene
+from m3sr.physics.camera import Camera
 from m3sr.scene import Scene
 
 _PREVIEW_PIXELS = 400_000  # The browser holds every band, so that no view of them needs the server.
@@ -20,7 +21,7 @@ MOST_PIXELS = 16e6  # Of a full-size cube, which then takes 2 GB.
 
 
 def preview_of(settings: SceneSettings) -> Preview:
-    return _preview(served.source(settings.scene, EXAMPLES), settings.reading)
+    return _preview(*_source(settings))
 
 
 def scene_of(settings: SceneSettings) -> Scene:
@@ -41,29 +42,51 @@ def full_size(settings: SceneSettings) -> Scene:
             "For a larger photo, run `freqlab spectral` on your own machine."
         )
     with decoding:
-        return read_scene(served.source(settings.scene, EXAMPLES), settings.reading)
+        return read_scene(*_source(settings))
 
 
 def estimate_of(settings: SceneSettings, method: str = SPECTRAL.default) -> tuple[Array, float]:
     """The cube, (H, W, 31), and the seconds that it took."""
-    return _estimate(served.source(settings.scene, EXAMPLES), settings.reading, method)
+    return _estimate(*_source(settings), method)
 
 
-def run_method(rgb: Array, method: str) -> tuple[Array, float]:
+def bounds_of(settings: SceneSettings) -> tuple[Array, Array]:
+    """The 90% interval round the default method's cube."""
+    return _bounds(*_source(settings))
+
+
+def interval_round(cube: Array, scene: Scene) -> tuple[Array, Array]:
+    return in_turn(lambda: m3sr.interval(scene.rgb, camera=scene.camera, estimate=cube))
+
+
+def run_method(rgb: Array, method: str, camera: Camera | None = None) -> tuple[Array, float]:
     def timed() -> tuple[Array, float]:
         started = time.perf_counter()
-        cube = m3sr.reconstruct(rgb, method=SPECTRAL[method], device=served.device())
+        cube = m3sr.reconstruct(rgb, camera=camera, method=SPECTRAL[method], device=served.device())
         return cube, time.perf_counter() - started
 
     return in_turn(timed)
 
 
+def _source(settings: SceneSettings) -> tuple[Path, CubeOptions, Capture]:
+    return served.source(settings.scene, EXAMPLES), settings.reading, settings.capture
+
+
 @remembered(megabytes=150)
-def _preview(path: Path, options: CubeOptions) -> Preview:
+def _preview(path: Path, options: CubeOptions, capture: Capture) -> Preview:
     with decoding:
-        return shrink(read_scene(path, options), _PREVIEW_PIXELS)
+        return shrink(read_scene(path, options, capture), _PREVIEW_PIXELS)
 
 
 @remembered(megabytes=250)
-def _estimate(path: Path, options: CubeOptions, method: str) -> tuple[Array, float]:
-    return run_method(_preview(path, options).scene.rgb, method)
+def _estimate(
+    path: Path, options: CubeOptions, capture: Capture, method: str
+) -> tuple[Array, float]:
+    scene = _preview(path, options, capture).scene
+    return run_method(scene.rgb, method, scene.camera)
+
+
+@remembered(megabytes=150)
+def _bounds(path: Path, options: CubeOptions, capture: Capture) -> tuple[Array, Array]:
+    cube, _ = _estimate(path, options, capture, SPECTRAL.default)
+    return interval_round(cube, _preview(path, options, capture).scene)

@@ -3,15 +3,18 @@
 
 import { COLOURS } from "../../server/static/chart.js";
 import { button, clamp, make, one } from "../../server/static/dom.js";
-import { charts, isCurrent, onData, report, settingsOf, viewers } from "../../server/static/lanes.js";
+import { charts, isCurrent, onData, report, settingsOf, viewers, yieldsTo } from "../../server/static/lanes.js";
 import * as settings from "../../server/static/settings.js";
 import { fetchView } from "../../server/static/sheet.js";
 import { upload } from "../../server/static/uploads.js";
+import * as calibration from "./calibration.js";
 
 const MOST_PINS = 6;
 const SOURCE = "spectral/cubes";
+const BOUNDS = "spectral/bounds";
 
 let cubes = null;
+let bounds = null;
 let pinSeries = [];
 let charted = [];
 
@@ -25,11 +28,17 @@ export function start() {
     if (cubes) {
       const bands = cubes.wavelengths.map((nm, band) => [`${nm}nm`, { title: `${nm} nm`, values: plane(cubes.estimate, band), scale: scale() }]);
       viewers.bands.show(Object.fromEntries(bands), SOURCE);
-      viewers.spectral.block = viewers.bands.block = cubes.block;
+      for (const name of ["spectral", "bands", "doubt", "maps"]) viewers[name].block = cubes.block;
       showBand();
     }
     showPins();
   };
+  yieldsTo[BOUNDS] = SOURCE;
+  onData[BOUNDS] = (data) => {
+    bounds = data;
+    showPins();
+  };
+  calibration.start(showPins);
   settings.watch(["band"], () => cubes && showBand());
   settings.watch(["pins"], showPins);
   charts.spectrum.table = async () => {
@@ -40,7 +49,8 @@ export function start() {
 
   const viewer = viewers.spectral;
   viewer.on.cursor = showSpectra;
-  viewer.on.pick = (_, at) => ready() && addPin(region(at, at));
+  viewer.on.pick = (_, at) => ready() && !calibration.took(region(at, at)) && addPin(region(at, at));
+  for (const name of ["doubt", "maps"]) viewers[name].on.pick = (_, at) => ready() && addPin(region(at, at));
   viewer.on.drag = (_, from, event) => {
     if (!ready() || !event.shiftKey) return null;
     let box = region(from, from);
@@ -119,7 +129,9 @@ function mark([x, y, w, h], index) {
 
 function showPins() {
   const list = ready() ? pins() : [];
-  viewers.spectral.setMarks(list.map(mark));
+  const picked = ready() ? calibration.boxes().map((box) => ({ ...mark(box, 0), colour: "#fff", label: "" })) : [];
+  viewers.spectral.setMarks([...list.map(mark), ...picked]);
+  for (const name of ["doubt", "maps"]) viewers[name].setMarks(list.map(mark).slice(-1));
   if (ready()) [one("#pin-y").max, one("#pin-x").max] = cubes.size.map((side) => side - 1);
   const items = list.map((pin, index) => {
     const remove = button("×", `Remove pin ${index + 1}`, () => setPins(list.toSpliced(index, 1)));
@@ -134,7 +146,7 @@ function showPins() {
 function spectrum(cube, [x, y, w, h]) {
   const span = (start, length, block, side) => [Math.min(Math.floor(start / block), side - 1), Math.min(Math.ceil((start + length) / block), side)];
   const [[left, right], [top, bottom]] = [span(x, w, cubes.block[0], cube.shape[2]), span(y, h, cubes.block[1], cube.shape[1])];
-  const moments = cubes.wavelengths.map((_, band) => {
+  const moments = Array.from({ length: cube.shape[0] }, (_, band) => {
     const { levels, shape } = plane(cube, band);
     let [sum, squares, count] = [0, 0, 0];
     for (let row = top; row < bottom; row++) {
@@ -150,11 +162,21 @@ function spectrum(cube, [x, y, w, h]) {
   return { x: cubes.wavelengths, y: moments.map(([mean]) => mean), spread: w * h > 1 ? moments.map(([, spread]) => spread) : null };
 }
 
+/** The edges of the 90% interval round a pin's spectrum `y`. They come as weights of a few shapes. */
+function band(pin, y) {
+  if (!bounds || !isCurrent(BOUNDS)) return {};
+  const weights = spectrum(bounds.weights, pin).y;
+  const reach = (i) => Math.max(0, weights.reduce((sum, weight, k) => sum + weight * bounds.shapes[k][i], 0));
+  return { low: y.map((value, i) => Math.max(0, value - reach(i))), high: y.map((value, i) => value + reach(y.length + i)) };
+}
+
 function curves(pin, label, colour) {
   const curve = (cube) => ({ ...spectrum(cube, pin), label, colour });
-  if (!cubes.truth) return [curve(cubes.estimate)];
-  const other = (cube, text) => ({ ...curve(cube), label: `${label}, ${text}`, unlisted: true });
-  return [curve(cubes.estimate), { ...other(cubes.truth, "truth"), dashed: true }, { ...other(cubes.baseline, cubes.baseline_label), faint: true }];
+  const estimate = curve(cubes.estimate);
+  Object.assign(estimate, band(pin, estimate.y));
+  if (!cubes.truth) return [estimate];
+  const other = (cube, text) => ({ ...curve(cube), label: `${label}, ${text}`, spread: null, unlisted: true });
+  return [estimate, { ...other(cubes.truth, "truth"), dashed: true }, { ...other(cubes.baseline, cubes.baseline_label), faint: true }];
 }
 
 function showSpectra() {
@@ -163,7 +185,7 @@ function showSpectra() {
   const pointed = at ? [region(at, at)] : [];
   const live = pointed.flatMap((pin) => curves(pin, (reduced() ? "" : "Pixel ") + place(pin), "ink"));
   charted = pinSeries.length ? pins() : pointed;
-  const title = cubes.truth ? `${cubes.label} (thick), truth (dashed), ${cubes.baseline_label} (thin)` : "Estimated spectra";
+  const title = cubes.truth ? `${cubes.label} (thick), truth (dashed), ${cubes.baseline_label} (thin)` : "Estimated spectra, with their 90% intervals";
   const axes = { x_label: "Wavelength (nm)", y_label: "Reflectance", include: [0, 0.999 * cubes.peak], marker: Number(settings.get("band")) };
   charts.spectrum.show({ title: reduced() ? `Preview: ${title}` : title, ...axes, series: [...pinSeries, ...live] });
 }

@@ -1,5 +1,6 @@
 """What the Spectral tab shows. tab.js draws the bands, spectra and pins from whole cubes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.current import (
     estimate_of,
     full_size,
+    interval_round,
     of_what,
     preview_of,
     run_method,
@@ -26,17 +28,21 @@ from freqlab.tabs.spectral.settings import (
     LightSettings,
     PinSettings,
     SceneSettings,
+    TruthSettings,
 )
 from m3sr.metrics import angle_map, colour_difference
+from m3sr.physics.camera import SRGB, response_to
 from m3sr.physics.illuminants import ILLUMINANTS, illuminant
+from m3sr.scene import Scene
 
 _COMPARED = (SPECTRAL.default, SPECTRAL.baseline)
+_MOST_BOUNDED = 250_000  # Pixels.
 
 
 def photo(settings: SceneSettings) -> Sheet:
     preview = preview_of(settings)
     scene, size = preview.scene, "{} × {}".format(*preview.size)
-    notes, caption = list(scene.notes), f"{size}, sRGB"
+    notes, caption = list(scene.notes), f"{size}, {'linear' if scene.camera else 'sRGB'}"
     if scene.cube is not None and np.isnan(scene.cube[..., 0]).any():
         notes.append("Teal marks pixels with no data.")
     if preview.reduced:
@@ -45,7 +51,8 @@ def photo(settings: SceneSettings) -> Sheet:
             "Pictures, curves and scores here are of a smaller preview, so they differ from the "
             "export's. Pins are in the photo's own pixels, and their CSV is computed at full size."
         )
-    panels = {"photo": Panel("Input photo", scene.rgb, caption=caption)}
+    title = "Input, as it would look in daylight" if scene.camera else "Input photo"
+    panels = {"photo": Panel(title, scene.srgb, caption=caption)}
     return Sheet({"spectral": panels}, text={"spectral_notes": " ".join(notes)})
 
 
@@ -70,17 +77,20 @@ def pinned(settings: PinSettings) -> Sheet:
     """The pins' spectra, from the cubes that an export would hold."""
     reduced, series = preview_of(settings).reduced, []
     scene = full_size(settings) if reduced else scene_of(settings)
-    pins = [[int(n) for n in pin.split(".")] for pin in settings.pins.split("_") if pin]
 
     def add(label: str, cube: Array, record: dict[str, Any]) -> None:
-        for number, pin in enumerate(pins, 1):
+        for number, pin in enumerate(settings.places, 1):
             mean, spread = region_spectrum(cube, *pin)
             place = dict(zip(("x", "y", "width", "height"), pin, strict=True))
-            style = {"spread": spread.tolist(), "record": place | record}
+            style: dict[str, Any] = {"spread": spread.tolist(), "record": place | record}
+            if record["method"] == SPECTRAL.default:
+                style |= _mean_bounds(scene, cube, *pin)
             series.append(line(f"{number}: {label}", m3sr.WAVELENGTHS, mean, **style))
 
     for name in [SPECTRAL.default] if scene.cube is None else _COMPARED:
-        cube, _ = run_method(scene.rgb, name) if reduced else estimate_of(settings, name)
+        cube, _ = (
+            run_method(scene.rgb, name, scene.camera) if reduced else estimate_of(settings, name)
+        )
         add(SPECTRAL.labels[name], cube, provenance(SPECTRAL[name]))
         del cube  # Before the next is made.
     if scene.cube is not None:
@@ -88,9 +98,20 @@ def pinned(settings: PinSettings) -> Sheet:
     return Sheet(charts={"spectrum": Chart("Pins", "Wavelength (nm)", "Reflectance", series)})
 
 
-def against_truth(settings: SceneSettings) -> Sheet:
+def _mean_bounds(scene: Scene, cube: Array, x: int, y: int, w: int, h: int) -> dict[str, Any]:
+    """The interval's edges, averaged over a pin. A large one is sampled, to bound the memory."""
+    step = max(1, round((w * h / _MOST_BOUNDED) ** 0.5))
+    box = np.s_[y : y + h : step, x : x + w : step]
+    if not cube[box].size:
+        return {}
+    low, high = interval_round(cube[box], replace(scene, rgb=scene.rgb[box]))
+    return {"low": low.mean((0, 1)).tolist(), "high": high.mean((0, 1)).tolist()}
+
+
+def against_truth(settings: TruthSettings) -> Sheet:
     truth, of = _truth(settings), of_what(settings)
-    cubes = {name: estimate_of(settings, name)[0].clip(0, 1) for name in _COMPARED}
+    compared = (SPECTRAL.default, settings.spectral_rival)
+    cubes = {name: estimate_of(settings, name)[0].clip(0, 1) for name in compared}
     errors = {name: rms(cube - truth) for name, cube in cubes.items()}
     angles = {name: angle_map(cube, truth) for name, cube in cubes.items()}
     rmse, degrees = heat_scale("RMSE", *errors.values()), heat_scale("degrees", *angles.values())
@@ -107,18 +128,29 @@ def against_truth(settings: SceneSettings) -> Sheet:
             line(label + of, m3sr.WAVELENGTHS, by_band, record=provenance(SPECTRAL[name]))
         )
     chart = Chart("Error in each band", "Wavelength (nm)", "RMSE", series)
-    return Sheet({"truth": first | second}, {"band_error": chart})
+    cost = "Choose a camera or a light above, to see what it costs."
+    if scene_of(settings).camera:
+        plain = SceneSettings.read(
+            settings.model_dump(exclude={"camera", "lamp", "patch", "chart"})
+        )
+        here, there = (m3sr.psnr(estimate_of(s)[0].clip(0, 1), truth) for s in (settings, plain))
+        cost = f"Taken this way, {here:.2f} dB{of}; from sRGB in daylight, {there:.2f} dB."
+    return Sheet({"truth": first | second}, {"band_error": chart}, {"camera_cost": cost})
 
 
 def relight(settings: LightSettings) -> Sheet:
     scene, (cube, _) = scene_of(settings), estimate_of(settings)
     camera = m3sr.Camera.srgb(illuminant(settings.light), settings.balance)
-    back, relit = m3sr.render(cube), m3sr.render(cube, camera)
-    difference, scale = colour_difference(back, scene.rgb), Scale("ΔE2000", 0, 2, "inferno")
+    seen = response_to(cube, scene.camera or SRGB).clip(0, scene.rgb.max())
+    back = replace(scene, rgb=seen).srgb if scene.camera else m3sr.render(cube)
+    relit = m3sr.render(cube, camera)
+    difference, scale = colour_difference(back, scene.srgb), Scale("ΔE2000", 0, 2, "inferno")
     caption = f"mean {difference.mean():.3f}, worst {difference.max():.2f}; about 1 is just visible"
     panels = {
-        "back": Panel("Estimate, rendered back", back, caption="Under daylight, like the input"),
-        "difference": Panel("Difference from the input", difference, scale, caption),
+        "back": Panel(
+            "Estimate, rendered back", back, caption="Through the input's camera and light"
+        ),
+        "difference": Panel("Difference: zero by construction", difference, scale, caption),
         "relit": Panel("Estimate, relit", relit, caption=ILLUMINANTS[settings.light]),
     }
     if scene.cube is not None:
