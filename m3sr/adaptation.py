@@ -62,7 +62,7 @@ def through(camera: Camera, estimate: Callable[[Floats], Floats], linear: Floats
         for rows in row_blocks(linear):
             photo[rows] = _encoded(SRGB.forward(corrected(cube[rows], rows)))
         del cube  # Before the next is made.
-    cube = np.require(estimate(photo), requirements="W")
+    cube = estimate(photo)
     for rows in row_blocks(linear):
         spectra = corrected(cube[rows], rows, 0 if sees_as_the_eye else _WIENER_SHARE)
         cube[rows] = _positive(spectra, torch.from_numpy(linear[rows]), camera)

@@ -55,7 +55,9 @@ def reconstruct(
     def estimate(photo: Floats) -> Floats:
         with explaining_out_of_memory():
             cube = chosen(photo, camera=camera, device=device)
-        return np.asarray(chosen.expect(cube, (*photo.shape[:2], BANDS)), np.float32)
+        # The result is worked on in place, and someone else's function may still be using it.
+        copy = None if str(chosen.function).startswith("m3sr.") else True
+        return np.array(chosen.expect(cube, (*photo.shape[:2], BANDS)), np.float32, copy=copy)
 
     if camera is None or chosen.takes("camera"):
         return estimate(photo)

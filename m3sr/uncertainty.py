@@ -56,7 +56,7 @@ def interval(
     if cube.shape != (*photo.shape[:2], BANDS):
         raise InputError(f"The estimate is {cube.shape}, which does not fit the photo.")
     cube = np.asarray(cube, np.float32)
-    low, high = np.empty_like(cube), np.empty_like(cube)
+    low, high = cube if estimate is None else np.empty_like(cube), np.empty_like(cube)
     for rows, *bounds in bounds_by_rows(photo, cube, level, camera):
         low[rows], high[rows] = bounds
     return low, high
@@ -75,13 +75,15 @@ def bounds_by_rows(
     wanted, trained = (NormalDist().inv_cdf(0.5 + share / 2) for share in (level, LEVEL))
     # A camera leaves other parts of the spectrum open than the eye does.
     stretch = wanted / trained * (_unseen(camera or SRGB) / _unseen(SRGB)).clamp(min=1)
+    inwards = (1 - stretch) / 2  # As a share of the width; negative is outwards.
     for rows in row_blocks(photo):
         seen = as_srgb(photo[rows], camera) if camera else photo[rows]
-        middle, reach = (x[0] for x in network(torch.from_numpy(seen)[None]))
+        lower, upper = (x[0] for x in network(torch.from_numpy(seen)[None]))
         if camera:
-            middle, reach = (x * overexposure(photo[rows], camera) for x in (middle, reach))
-        low = middle.addcmul(reach, stretch, value=-1).clamp_(min=0).numpy()
-        high = middle.addcmul_(reach, stretch).clamp_(min=0).numpy()
+            lower, upper = (x * overexposure(photo[rows], camera) for x in (lower, upper))
+        width = upper - lower
+        low = lower.addcmul_(width, inwards).clamp_(min=0).numpy()
+        high = upper.addcmul_(width, -inwards).clamp_(min=0).numpy()
         yield rows, np.minimum(low, cube[rows], out=low), np.maximum(high, cube[rows], out=high)
 
 

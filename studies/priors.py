@@ -20,9 +20,8 @@ from m3sr.physics.camera import SRGB
 from m3sr.physics.colorimetry import BANDS, encode_srgb
 from m3sr.wiener import STATISTICS
 
-_PIXELS, _MATERIALS, _RATE = 292, 220, 1e-2  # Of each kind in a batch; and the learning rate.
-_STOPS = 0.5  # The spread of the scenes' exposure.
-_SCENE_TINT, _MATERIAL_TINT = 0.04, 0.05  # Real materials vary more than any collection.
+_PIXELS, _MATERIALS, _RATE = 352, 160, 1e-2  # Of each kind in a batch; and the learning rate.
+_STOPS, _TINT, _DYE = 0.3, 0.03, 0.25  # Standard deviations, chosen on the validation sets.
 _HARMONICS = torch.arange(1, 7)[:, None]
 _RIPPLES = torch.cos(torch.pi * _HARMONICS * torch.linspace(0, 1, BANDS)) / _HARMONICS
 
@@ -40,26 +39,28 @@ def statistics(pixels: Tensor) -> Checkpoint:
     return Checkpoint(STATISTICS, {}, [{"pixels": len(pixels)}], tensors)
 
 
+def _batch(pixels: Tensor, materials: Tensor) -> Tensor:
+    """Pixels at other exposures, and materials with more or less of their dye, slightly tinted."""
+    seen = pixels[torch.randint(len(pixels), (_PIXELS,))] * 2 ** (_STOPS * torch.randn(_PIXELS, 1))
+    made = materials[torch.randint(len(materials), (_MATERIALS,))]
+    made = made * (_TINT * torch.randn(_MATERIALS, len(_RIPPLES)) @ _RIPPLES).exp()
+    strength = (_DYE * torch.randn(_MATERIALS, 1)).exp()  # By Beer and Lambert's law, a power.
+    return torch.cat([seen / seen.amax(1, keepdim=True).clamp(min=1), made.clamp(1e-4) ** strength])
+
+
 def quantiles(pixels: Tensor, materials: Tensor, steps: int) -> Checkpoint:
     """Minimise Winkler's score, which is the sum of the two quantile losses."""
-
-    def drawn(spectra: Tensor, count: int, tint: float, stops: float) -> Tensor:
-        chosen = spectra[torch.randint(len(spectra), (count,))]
-        chosen = chosen * 2 ** (stops * torch.randn(count, 1))
-        chosen = chosen / chosen.amax(1, keepdim=True).clamp(min=1)
-        return chosen * (tint * torch.randn(count, len(_RIPPLES)) @ _RIPPLES).exp()
 
     torch.manual_seed(0)
     network, started = Quantiles(QuantileConfig()), time.process_time()
     optimizer = torch.optim.AdamW(network.parameters(), _RATE)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, total_steps=steps)
     for _ in range(steps):
-        seen = drawn(pixels, _PIXELS, _SCENE_TINT, _STOPS)
-        truth = torch.cat([seen, drawn(materials, _MATERIALS, _MATERIAL_TINT, 0)])
-        middle, reach = network((255 * encode_srgb(SRGB.forward(truth))).round() / 255)
-        outside = ((truth - middle).abs() - reach).relu()
+        truth = _batch(pixels, materials)
+        low, high = network((255 * encode_srgb(SRGB.forward(truth))).round() / 255)
+        outside = (low - truth).relu() + (truth - high).relu()
         optimizer.zero_grad()
-        (2 * reach + 2 / (1 - LEVEL) * outside).mean().backward()
+        (high - low + 2 / (1 - LEVEL) * outside).mean().backward()
         optimizer.step()
         schedule.step()
     record = {"steps": steps, "pixels": len(pixels), "materials": len(materials)}

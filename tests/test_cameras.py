@@ -294,3 +294,22 @@ def test_ntire_jpegs_are_taken_as_a_cameras_linear_values(tmp_path, capsys, cube
     )
     record = Checkpoint.read(tmp_path / "net").training[-1]
     assert record["validations"][0]["psnr"] == pytest.approx(row["psnr"], abs=0.5)
+
+
+def test_your_own_function_gets_srgb_unless_it_asks_for_the_camera(cube):
+    raw, given, kept = m3sr.photograph(cube, BULB), [], 0.9 * cube
+
+    def plain(rgb):
+        given.append(rgb.copy())
+        return kept
+
+    def aware(rgb, camera):
+        given.append((rgb, camera))
+        return kept
+
+    found = m3sr.reconstruct(raw, camera=BULB, method=plain)
+    np.testing.assert_allclose(response_to(found, BULB), raw, atol=1e-3)
+    assert np.abs(given[0] - m3sr.render(cube)).mean() < 0.02
+    np.testing.assert_array_equal(m3sr.reconstruct(raw, camera=BULB, method=aware), 0.9 * cube)
+    assert given[-1][1] is BULB
+    np.testing.assert_array_equal(given[-1][0], raw)

@@ -77,9 +77,9 @@ def test_mrae_is_guarded_unless_by_ntires_convention():
 def test_training_finds_the_quantiles_of_what_it_is_given():
     spectra = priors.in_gamut(torch.tensor(CHART).float())
     network = QUANTILES.load(priors.quantiles(spectra, spectra, 200))
-    middle, reach = network(torch.tensor(m3sr.render(spectra)))
-    assert ((spectra - middle).abs() < reach).float().mean() > 0.85
-    assert reach.mean() < 0.1
+    low, high = network(torch.tensor(m3sr.render(spectra)))
+    assert ((low < spectra) & (spectra < high)).float().mean() > 0.85
+    assert (high - low).mean() < 0.2
 
 
 def test_the_studies_score_every_case(tmp_path, spectral_data):

@@ -38,7 +38,7 @@ def shrink(scene: Scene, pixels: int) -> Preview:
     return Preview(small, (height, width), (rows, columns))
 
 
-def compressed(cube: Array, count: int = 12) -> tuple[Array, Array]:
+def compressed(cube: Array, count: int = 16) -> tuple[Array, Array]:
     """Weights, (H, W, count), and shapes, (count, bands), whose product is nearest the cube."""
     sample = cube.reshape(-1, cube.shape[-1])[:: max(1, cube[..., 0].size // 20_000)].astype(float)
     shapes = np.linalg.eigh(sample.T @ sample)[1][:, -count:].astype(np.float32)

@@ -89,15 +89,15 @@ class Capture:
 
         grey = calibration.patch_colour(rgb, *self.patch) if self.patch else None
         neutral = sensor.neutral if sensor and grey is None else grey
-        guessed = measured is not None and light is None and scene.cube is None
-        if guessed and measured is not None and neutral is not None:
+        if measured is not None and light is None and neutral is not None:
             kelvins = calibration.temperature_of(neutral, measured)
             camera = calibration.balanced(Camera(measured, of_temperature(kelvins)), neutral, 1)
             source = "the patch" if self.patch else "the file's white balance"
             notes.append(f"No light was given. Going by {source}, it was taken as {kelvins} K.")
         else:
             camera = _camera(measured, light, sensor, lenient=bool(self.chart))
-            notes += ["No light was given, so daylight (D65) was assumed."] * guessed
+            if measured is not None and light is None:
+                notes.append("No light was given, so daylight (D65) was assumed.")
         if measured is None and scene.cube is None:
             notes.append(_MATRIX_NOTE if sensor else _SRGB_NOTE)
 

@@ -2,7 +2,6 @@
 
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from freqcore.config import Checked
 from freqcore.network import Family, Network
@@ -30,11 +29,10 @@ class Quantiles(Network[QuantileConfig]):
         self.low, self.high = nn.Linear(config.width, BANDS), nn.Linear(config.width, BANDS)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        """sRGB (b, H, W, 3) to the interval's middle and half its width, each (b, H, W, 31)."""
+        """sRGB (b, H, W, 3) to the 5% and 95% quantiles of each band, each (b, H, W, 31)."""
         features = colour_features(rgb)
-        x, half = self.hidden(features), features[..., -1:] / 2  # Of the pixel's brightness.
-        low, high = F.softplus(self.low(x) + 0.5), F.softplus(self.high(x) + 1.5)
-        return (high + low) * half, (high - low).abs() * half
+        x, stops = self.hidden(features), features[..., -1:].log2()  # The pixel's brightness.
+        return (self.low(x) + (stops - 0.5)).exp2(), (self.high(x) + (stops + 0.5)).exp2()
 
 
 QUANTILES = Family(Quantiles.name, QuantileConfig, Quantiles, ())

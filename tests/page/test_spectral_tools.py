@@ -29,11 +29,9 @@ def table(tmp_path):
 @pytest.mark.parametrize("scene", ["marbles", "astronaut"])
 def test_the_shaded_band_is_the_librarys(scene):
     rgb, data = scene_of(SceneSettings(scene=scene)).rgb, view("spectral/bounds", scene=scene).data
-    cube = m3sr.reconstruct(rgb)
-    low, high = m3sr.interval(rgb, estimate=cube)
     shown = np.moveaxis(data["weights"], 0, -1) @ np.array(data["shapes"], np.float32)
-    error = np.abs(shown - np.dstack([cube - low, high - cube]))
-    assert np.percentile(error[::3, ::3], 99) < 0.005
+    error = np.abs(shown - np.dstack(m3sr.interval(rgb)))
+    assert np.percentile(error[::3, ::3], 99) < 0.01
 
 
 def test_a_cube_shows_what_its_camera_costs(cube):

@@ -19,9 +19,8 @@ _FIRST_POINT = (0.42, 0.38)  # Across and down. tab.js starts there too.
 
 
 def bounds(settings: SceneSettings) -> Sheet:
-    """How far the interval reaches below and above each spectrum, for tab.js to shade."""
-    (low, high), (cube, _) = bounds_of(settings), estimate_of(settings)
-    weights, shapes = compressed(np.dstack([cube - low, high - cube]))
+    """Both edges of each pixel's interval, for tab.js to shade."""
+    weights, shapes = compressed(np.dstack(bounds_of(settings)))
     return Sheet(data={"weights": np.moveaxis(weights, -1, 0), "shapes": shapes.tolist()})
 
 

@@ -163,17 +163,17 @@ function spectrum(cube, [x, y, w, h]) {
 }
 
 /** The edges of the 90% interval round a pin's spectrum `y`. They come as weights of a few shapes. */
-function band(pin, y) {
+function interval(pin, y) {
   if (!bounds || !isCurrent(BOUNDS)) return {};
   const weights = spectrum(bounds.weights, pin).y;
-  const reach = (i) => Math.max(0, weights.reduce((sum, weight, k) => sum + weight * bounds.shapes[k][i], 0));
-  return { low: y.map((value, i) => Math.max(0, value - reach(i))), high: y.map((value, i) => value + reach(y.length + i)) };
+  const edge = (i) => Math.max(0, weights.reduce((sum, weight, k) => sum + weight * bounds.shapes[k][i], 0));
+  return { low: y.map((value, i) => Math.min(value, edge(i))), high: y.map((value, i) => Math.max(value, edge(y.length + i))) };
 }
 
 function curves(pin, label, colour) {
   const curve = (cube) => ({ ...spectrum(cube, pin), label, colour });
   const estimate = curve(cubes.estimate);
-  Object.assign(estimate, band(pin, estimate.y));
+  Object.assign(estimate, interval(pin, estimate.y));
   if (!cubes.truth) return [estimate];
   const other = (cube, text) => ({ ...curve(cube), label: `${label}, ${text}`, spread: null, unlisted: true });
   return [estimate, { ...other(cubes.truth, "truth"), dashed: true }, { ...other(cubes.baseline, cubes.baseline_label), faint: true }];
