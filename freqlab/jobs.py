@@ -26,6 +26,7 @@ from m3sr.files import Capture, CubeOptions
 from m3sr.files.write import bounds_beside
 from m3sr.metrics import all_scores
 from m3sr.physics.camera import SRGB
+from m3sr.physics.colorimetry import D65
 from m3sr.scene import Scene
 from m3sr.uncertainty import CAVEAT, WEIGHTS, bounds_by_rows, check_level
 
@@ -116,6 +117,7 @@ class SpectralJob:
         notes, light = list(scene.notes), (scene.camera or SRGB).light
         if self.radiance:
             notes += ["The radiance is relative: the light's strongest band is taken as 1."]
+            notes += ["No light was given, so it is under daylight (D65)."] * (light is D65)
             settings["light_power"] = (light / light.max()).round(5).tolist()
         if self.interval:
             notes += [CAVEAT]

@@ -13,6 +13,7 @@ from freqlab.tables import Row
 from m3sr.adaptation import as_srgb
 from m3sr.files import read_sensitivity
 from m3sr.files.dataset import read_split
+from m3sr.inputs import unit_rgb
 from m3sr.metrics import interval_scores
 from m3sr.physics.photography import eight_bits
 from m3sr.scene import Pair
@@ -77,4 +78,4 @@ def _chart(spectra: np.ndarray) -> Pair:
     shown = in_gamut(torch.tensor(spectra)).numpy()
     rows = shown[: len(shown) // _ROW * _ROW].reshape(-1, _ROW, shown.shape[-1])
     cube = rows.repeat(_PATCH, 0).repeat(_PATCH, 1)
-    return eight_bits(m3sr.render(cube)) / np.float32(255), cube
+    return unit_rgb(eight_bits(m3sr.render(cube))), cube

@@ -119,6 +119,7 @@ def rows(table, delimiter=","):
     ("text", "encoding"),
     [
         (rows(TABLE), "ascii"),
+        (rows(TABLE, ", ").replace("0.000000, ", "0, "), "ascii"),
         ("Nikon, 2015\n\nnm;R;G;B\n" + rows(TABLE, ";").replace(".", ",") + "\n;;;\n", "utf-8-sig"),
         ("λ (µm)\tblue\tgreen\tred\r\n" + rows(TABLE[::-1, [0, 3, 2, 1]], "\t"), "utf-16"),
         ("Wavelength[nm],R,G1,G2,B\n" + rows(TABLE[:, [0, 1, 2, 2, 3]]), "ascii"),
@@ -152,6 +153,7 @@ def test_rawtoaces_json_holds_cameras_and_lights(tmp_path):
         (rows(TABLE.T), "a row for each wavelength"),
         (rows(TABLE).replace(f"{NIKON[9, 1]:.6f}", "n/a"), "line 10 has 'n/a'"),
         (rows(TABLE) + "\n700,1,1,1", "different values for 700"),
+        ("390,,,\n" + rows(TABLE), "line 1 has ''"),
         ("{}", "no spectral_data"),
     ],
 )

@@ -9,7 +9,7 @@ from dicoms import save_series
 from PIL import Image
 
 import hifi
-import m3sr
+import m3sr.metrics
 from freqlab.cli import main
 from m3sr.files import write_cube
 
@@ -64,7 +64,7 @@ def test_spectral_matches_the_library_and_scores_a_true_cube(photo, cube, capsys
     np.save("cube.npy", cube)
     capsys.readouterr()
     assert main(["spectral", "cube.npy", "-o", "out.mat", "--json"]) == 0
-    expected = m3sr.score(m3sr.reconstruct(m3sr.render(cube)), cube)._asdict()
+    expected = m3sr.metrics.all_scores(m3sr.reconstruct(m3sr.render(cube)), cube)
     assert json.loads(capsys.readouterr().out)[0]["scores"] == [pytest.approx(expected)]
 
 

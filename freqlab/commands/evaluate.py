@@ -82,12 +82,12 @@ def _spectral(arguments: Namespace) -> Iterator[Row]:
     theirs = None if simulated else m3sr.files.dataset.camera_of(data, split)
     for method in _methods(arguments, m3sr.METHODS) if scenes else ():
         rows, camera = [], None if _learns_from_photos(method) else theirs
-        for name, pair in tqdm(scenes.items(), unit="scene", leave=False):
-            scene = capture.of(Scene(*pair, camera=camera))
+        for name, (rgb, truth) in tqdm(scenes.items(), unit="scene", leave=False):
+            scene = capture.of(Scene(rgb, truth, camera=camera))
             cube = m3sr.reconstruct(
                 scene.rgb, camera=scene.camera, method=method, device=arguments.device
             )
-            scores = m3sr.metrics.all_scores(cube, pair[1], arguments.convention == "ntire")
+            scores = m3sr.metrics.all_scores(cube, truth, arguments.convention == "ntire")
             rows.append({"method": method.name, "scene": name} | scores)
         yield from rows
         yield rows[0] | {"scene": "mean"} | _means(rows, scores)

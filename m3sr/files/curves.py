@@ -19,7 +19,7 @@ Table = tuple[list[str], Values]  # The columns' names, if any, and (rows, colum
 _MOST_BYTES = 2 * 10**6
 _WAVELENGTH = re.compile(r"(?i)wave|lambda|λ|^\W*(nm|wl)\b")
 _CHANNELS = [re.compile(rf"(?i)(?<![a-z])({c}|{c[0]})(?![a-z])") for c in ("red", "green", "blue")]
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d*[.,]\d+|\d+\.?)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def read_sensitivity(path: str | Path) -> Values:
@@ -90,7 +90,7 @@ def _rawtoaces(text: str) -> Table:
 
 
 def _delimited(text: str) -> Table:
-    """The longest run of rows that hold numbers. Titles and notes around it are passed over."""
+    """The rows that hold numbers. Titles and notes around it are passed over."""
     lines = text.replace("−", "-").splitlines()
 
     def split(delimiter: str) -> list[tuple[int, list[str]]]:
@@ -106,10 +106,16 @@ def _delimited(text: str) -> Table:
     numeric = [i for i, (_, row) in enumerate(rows) if 1 < count(row) >= sum(map(bool, row)) / 2]
     if len(numeric) < 4 or count(rows[numeric[0]][1]) > len(numeric):
         raise InputError("it needs a row for each wavelength, with the wavelength and its values.")
-    body = rows[numeric[0] : numeric[-1] + 1]
+    first, last = numeric[0], numeric[-1]
+    # A row at either end that has a wavelength and no value is a fault, and not a title.
+    while first and count(rows[first - 1][1][:1]):
+        first -= 1
+    while last + 1 < len(rows) and count(rows[last + 1][1][:1]):
+        last += 1
+    body = rows[first : last + 1]
     width = max(len(row) for _, row in body)
     body = [(number, row + [""] * (width - len(row))) for number, row in body]
-    header = rows[numeric[0] - 1][1] if numeric[0] else []
+    header = rows[first - 1][1] if first else []
     body = [(number, row) for number, row in body if row != header and row[0][:1] != "#"]
     used = [i for i in range(width) if 2 * count([row[i] for _, row in body]) > len(body)]
     for number, row in body:
