@@ -6,7 +6,7 @@ Arguments and results are plain values, so that a job can run in a forked GPU wo
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -107,6 +107,8 @@ class SpectralJob:
                 f"This server exports up to {self.max_pixels / 1e6:g} megapixels. "
                 "For a larger photo, run `freqlab spectral` on your own machine."
             )
+        if scene.sensor:  # RAW has 16 bits, and the cube needs the room.
+            scene = replace(scene, rgb=np.rint(65535 * scene.rgb).astype(np.uint16))
         cube = m3sr.reconstruct(scene.rgb, camera=scene.camera, method=method, device=self.device)
         scores = [] if scene.cube is None else [all_scores(cube, scene.cube)]
         settings = provenance(method) | self.capture.described()

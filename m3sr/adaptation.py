@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from m3sr.inputs import Pixels, as_floats
 from m3sr.physics.camera import SRGB, Camera
 from m3sr.physics.colorimetry import BANDS, encode_srgb
 from m3sr.wiener import wiener_matrix
@@ -17,10 +18,11 @@ _BLOCK_PIXELS = 2**14
 _WIENER_SHARE = 0.1  # Chosen on the validation scenes.
 
 
-def row_blocks(image: NDArray[np.generic]) -> Iterator[slice]:
-    """A few rows at a time, so that no temporary is the size of a cube."""
-    rows = max(1, _BLOCK_PIXELS // image.shape[1])
-    return (slice(top, top + rows) for top in range(0, len(image), rows))
+def row_blocks(photo: Pixels) -> Iterator[tuple[slice, Floats]]:
+    """A few rows at a time, as floats, so that no temporary is the size of a cube."""
+    count = max(1, _BLOCK_PIXELS // photo.shape[1])
+    for top in range(0, len(photo), count):
+        yield (rows := slice(top, top + count)), as_floats(photo[rows])
 
 
 def to_srgb_matrix(camera: Camera) -> Tensor:
@@ -28,11 +30,11 @@ def to_srgb_matrix(camera: Camera) -> Tensor:
     return wiener_matrix(camera, levelled=True) @ SRGB.response
 
 
-def as_srgb(linear: Floats, camera: Camera) -> Floats:
+def as_srgb(linear: Pixels, camera: Camera) -> Floats:
     """A camera's picture, (H, W, 3), in sRGB as it would look in daylight."""
-    matrix, photo = to_srgb_matrix(camera), np.empty_like(linear)
-    for rows in row_blocks(linear):
-        photo[rows] = _encoded(_unclipped(linear[rows], camera) @ matrix)
+    matrix, photo = to_srgb_matrix(camera), np.empty(linear.shape, np.float32)
+    for rows, block in row_blocks(linear):
+        photo[rows] = _encoded(_unclipped(block, camera) @ matrix)
     return photo
 
 
@@ -41,7 +43,7 @@ def overexposure(linear: Floats, camera: Camera) -> Tensor:
     return _excess(_unclipped(linear, camera) @ to_srgb_matrix(camera))
 
 
-def through(camera: Camera, estimate: Callable[[Floats], Floats], linear: Floats) -> Floats:
+def through(camera: Camera, estimate: Callable[[Floats], Floats], linear: Pixels) -> Floats:
     """Spectra, (H, W, 31), that `camera` sees as `linear`. `estimate` takes sRGB to spectra.
 
     A camera's metamers are not the eye's, so no matrix gives the true sRGB. The first estimate,
@@ -52,20 +54,20 @@ def through(camera: Camera, estimate: Callable[[Floats], Floats], linear: Floats
         camera.response @ to_srgb_matrix(camera), SRGB.response, atol=1e-4
     )
 
-    def corrected(spectra: Floats, rows: slice, share: float = 0) -> Tensor:
-        guess = torch.from_numpy(spectra) * overexposure(linear[rows], camera)
-        guess = guess.lerp(_unclipped(linear[rows], camera) @ wiener, share)
-        return guess + camera.error(guess, torch.from_numpy(linear[rows])) @ wiener
+    def corrected(spectra: Floats, block: Floats, share: float = 0) -> Tensor:
+        guess = torch.from_numpy(spectra) * overexposure(block, camera)
+        guess = guess.lerp(_unclipped(block, camera) @ wiener, share)
+        return guess + camera.error(guess, torch.from_numpy(block)) @ wiener
 
     if not sees_as_the_eye:
         cube = estimate(photo)
-        for rows in row_blocks(linear):
-            photo[rows] = _encoded(SRGB.forward(corrected(cube[rows], rows)))
+        for rows, block in row_blocks(linear):
+            photo[rows] = _encoded(SRGB.forward(corrected(cube[rows], block)))
         del cube  # Before the next is made.
     cube = estimate(photo)
-    for rows in row_blocks(linear):
-        spectra = corrected(cube[rows], rows, 0 if sees_as_the_eye else _WIENER_SHARE)
-        cube[rows] = _positive(spectra, torch.from_numpy(linear[rows]), camera)
+    for rows, block in row_blocks(linear):
+        spectra = corrected(cube[rows], block, 0 if sees_as_the_eye else _WIENER_SHARE)
+        cube[rows] = _positive(spectra, torch.from_numpy(block), camera)
     return cube
 
 

@@ -16,7 +16,7 @@ from freqcore.device import explaining_out_of_memory, pick_device
 from freqcore.layers import channels_first, channels_last
 from freqcore.network import Trainable
 from m3sr.adaptation import through
-from m3sr.inputs import checked_photo
+from m3sr.inputs import as_floats, checked_photo
 from m3sr.methods import METHODS
 from m3sr.network import FAMILY
 from m3sr.physics.camera import Camera
@@ -60,7 +60,7 @@ def reconstruct(
         return np.array(chosen.expect(cube, (*photo.shape[:2], BANDS)), np.float32, copy=copy)
 
     if camera is None or chosen.takes("camera"):
-        return estimate(photo)
+        return estimate(as_floats(photo))
     return through(camera, estimate, photo)
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from freqcore import InputError
 from freqcore.bundled import shipped
 from m3sr.adaptation import Floats, as_srgb, overexposure, row_blocks
-from m3sr.inputs import checked_photo
+from m3sr.inputs import Pixels, checked_photo
 from m3sr.network.quantiles import LEVEL, QUANTILES
 from m3sr.physics.camera import SRGB, Camera
 from m3sr.physics.colorimetry import BANDS
@@ -68,7 +68,7 @@ def check_level(level: float) -> None:
 
 
 def bounds_by_rows(
-    photo: Floats, cube: Floats, level: float, camera: Camera | None
+    photo: Pixels, cube: Floats, level: float, camera: Camera | None
 ) -> Iterator[tuple[slice, Floats, Floats]]:
     """`interval`, a few rows at a time."""
     network = QUANTILES.shared(WEIGHTS, torch.device("cpu"))
@@ -76,11 +76,11 @@ def bounds_by_rows(
     # A camera leaves other parts of the spectrum open than the eye does.
     stretch = wanted / trained * (_unseen(camera or SRGB) / _unseen(SRGB)).clamp(min=1)
     inwards = (1 - stretch) / 2  # As a share of the width; negative is outwards.
-    for rows in row_blocks(photo):
-        seen = as_srgb(photo[rows], camera) if camera else photo[rows]
+    for rows, block in row_blocks(photo):
+        seen = as_srgb(block, camera) if camera else block
         lower, upper = (x[0] for x in network(torch.from_numpy(seen)[None]))
         if camera:
-            lower, upper = (x * overexposure(photo[rows], camera) for x in (lower, upper))
+            lower, upper = (x * overexposure(block, camera) for x in (lower, upper))
         width = upper - lower
         low = lower.addcmul_(width, inwards).clamp_(min=0).numpy()
         high = upper.addcmul_(width, -inwards).clamp_(min=0).numpy()

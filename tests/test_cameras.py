@@ -315,3 +315,8 @@ def test_your_own_function_gets_srgb_unless_it_asks_for_the_camera(cube):
     np.testing.assert_array_equal(m3sr.reconstruct(raw, camera=BULB, method=aware), 0.9 * cube)
     assert given[-1][1] is BULB
     np.testing.assert_array_equal(given[-1][0], raw)
+
+
+def test_the_command_reads_raw_as_the_library_does(tmp_path, capsys):
+    run(capsys, "spectral", path := dng_of(tmp_path / "a.dng", PATCHES, BULB), "-o", tmp_path / "o")
+    np.testing.assert_array_equal(np.load(tmp_path / "o/a.npy"), estimated(read_scene(path)))

@@ -84,8 +84,8 @@ class Capture:
             notes.append("The photo is simulated from the cube: linear, 12 bits, with no noise.")
         elif not is_linear:
             rgb = np.empty_like(rgb)
-            for rows in row_blocks(rgb):
-                rgb[rows] = decode_srgb(torch.from_numpy(scene.rgb[rows])).numpy()
+            for rows, block in row_blocks(scene.rgb):
+                rgb[rows] = decode_srgb(torch.from_numpy(block)).numpy()
 
         grey = calibration.patch_colour(rgb, *self.patch) if self.patch else None
         neutral = sensor.neutral if sensor and grey is None else grey

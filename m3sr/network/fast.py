@@ -92,15 +92,15 @@ class FastPixelHead(head.PixelHead):
 
     def forward(self, rgb: Tensor, gain: Tensor | None, context: Tensor | None) -> Tensor:
         height, width = rgb.shape[1:3]
-        wide = None if context is None else resize(context, (context.shape[1], width))
 
         def part(rows: slice) -> tuple[slice, Tensor]:
             above = min(rows.start, head.REACH)
             seen = head.brightened(rgb[:, rows.start - above : rows.stop + head.REACH], gain)
             own = slice(above, above + rows.stop - rows.start)
             features = [head.colour_features(seen[:, own])]
-            if self.local is not None and wide is not None:
-                features += [self.local(seen)[:, own], _stretched(wide, rows, height)]
+            if self.local is not None and context is not None:
+                around = resize(_stretched(context, rows, height), (own.stop - own.start, width))
+                features += [self.local(seen)[:, own], around]
             x = torch.cat(features, dim=-1)
             for layer in (self.layers[0], self.layers[2]):
                 x = linear(x, layer.get_parameter("weight"), layer.get_parameter("bias"), "swish")
