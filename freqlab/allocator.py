@@ -3,6 +3,9 @@
 import ctypes
 import os
 import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # From malloc.h.
 
@@ -19,3 +22,19 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_TRIM_THRESHOLD, 512 * 2**20)
         mallopt(_ARENA_MAX, 1)  # Or each of a server's threads would keep a hoard of its own.
+
+
+@contextmanager
+def returning_freed_memory(seconds: float = 2) -> Iterator[None]:
+    """Have glibc hand back its free pages this often, for long work whose result needs the room."""
+    done = threading.Event()
+
+    def trim() -> None:
+        while platform.libc_ver()[0] == "glibc" and not done.wait(seconds):
+            ctypes.CDLL(None).malloc_trim(0)
+
+    threading.Thread(target=trim, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

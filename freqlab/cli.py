@@ -15,8 +15,7 @@ from freqlab.allocator import keep_freed_memory
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    if arguments.command != "spectral":  # A large photo's cube needs all the room there is.
-        keep_freed_memory()
+    keep_freed_memory()
 
     try:
         with explained():

@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from freqlab.allocator import returning_freed_memory
 from freqlab.commands.batch import run_batch
 from freqlab.jobs import SpectralJob
 from m3sr.files import OUTPUT_SUFFIXES, Capture, CubeOptions
@@ -34,7 +35,8 @@ def run(arguments: Namespace) -> int:
     )
     files = [x for x in (capture.camera, capture.light) if isinstance(x, Path)]
     beside = bounds_beside if a.interval else None
-    return run_batch(a, job, OUTPUT_SUFFIXES, scenes_under, files, beside=beside)
+    with returning_freed_memory():
+        return run_batch(a, job, OUTPUT_SUFFIXES, scenes_under, files, beside=beside)
 
 
 def capture_of(arguments: Namespace) -> Capture:

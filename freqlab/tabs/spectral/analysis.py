@@ -68,7 +68,7 @@ def maps(settings: MapSettings) -> Sheet:
         "ratio": Panel(
             f"{s.above} nm ÷ {s.below} nm",
             ratio,
-            Scale("ratio", low, max(high, low + 1e-3), "viridis"),
+            Scale("ratio", low, max(high, low + 1e-3), "inferno"),
             "Teal is too dark to divide by" * (known.size < ratio.size),
         ),
     }
