@@ -6,7 +6,6 @@ and hooks on its inner layers may not fire.
 
 from collections.abc import Iterable
 from copy import deepcopy
-from itertools import chain
 from typing import TypeVar
 
 import torch
@@ -22,7 +21,8 @@ Module = TypeVar("Module", bound=nn.Module)
 @torch.no_grad()
 def faster(network: Module, swaps: Swaps) -> Module:
     copy = deepcopy(network).eval().requires_grad_(False)
-    for_plain = {fast.__bases__[0]: fast for fast in chain([FastLinear], swaps)}
+    classes: Swaps = [FastLinear, *swaps]
+    for_plain = {fast.__bases__[0]: fast for fast in classes}
     for module in copy.modules():
         module.__class__ = for_plain.get(type(module), type(module))
         if fold := getattr(module, "fold", None):

@@ -37,7 +37,8 @@ class ResidualPair:
         def work(first: int, last: int) -> None:
             scratch = [torch.zeros(shape).numpy() for shape in shapes]  # NumPy's are not aligned.
             for image, result in zip(x.numpy(), y.numpy(), strict=True):
-                _tiles(image, result, *self.weights, *scratch, across, first, last)
+                arguments: list[Any] = [*self.weights, *scratch, across, first, last]
+                _tiles(image, result, *arguments)
 
         run_in_ranges(work, across * -(-x.shape[1] // 4))
         return y

@@ -26,9 +26,10 @@ class FastEncoding(LayeredEncoding):
     def _summed(self, x: Tensor, outputs: int, adjoint: bool) -> Tensor:
         y, sign = x.new_empty(len(x), outputs, *x.shape[2:]), 1 if adjoint else -1
         tensors = (t.resolve_conj().contiguous() for t in (self.maps, x, y))
-        floats = [torch.view_as_real(t).flatten(-3).numpy() for t in tensors]
-        signs = np.tile(np.float32([[1, 0], [sign, 0], [0, 1], [0, -sign]]), LANES // 2)
-        run_in_ranges(partial(_sum_products, *floats, signs, adjoint), y[0, 0].numel())
+        arguments: list[Any] = [torch.view_as_real(t).flatten(-3).numpy() for t in tensors]
+        signs = np.array([[1, 0], [sign, 0], [0, 1], [0, -sign]], np.float32)
+        arguments += [np.tile(signs, LANES // 2), adjoint]
+        run_in_ranges(partial(_sum_products, *arguments), y[0, 0].numel())
         return y
 
 
