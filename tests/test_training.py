@@ -6,7 +6,6 @@ import time
 import numpy as np
 import pytest
 import torch
-from conftest import in_every_split
 
 from freqcore import InputError
 from freqcore.checkpoint import Checkpoint
@@ -126,7 +125,10 @@ def test_training_and_scoring_use_a_files_own_kspace(tmp_path, slices, options, 
     images = np.stack(
         [with_phase(np.float32(x / 1000), 1, rng) * simulated_maps(3, x.shape) for x in slices]
     )
-    data = in_every_split(tmp_path / "data", "raw.npz", kspace=to_kspace(images))
+    data = tmp_path / "data"
+    for split in ("train", "val", "test"):
+        (data / split).mkdir(parents=True)
+        np.savez(data / split / "raw.npz", kspace=to_kspace(images))
     net = str(tmp_path / "net")
     assert (
         main(["train", "mri", str(data), "-o", net, "--steps", "2", "--json", *TINY, *options]) == 0

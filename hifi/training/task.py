@@ -24,7 +24,7 @@ RECIPES = {
     "p2": _PAPER_RECIPE,
 }
 
-_PICTURES, _ONE_COIL = 0.35, 0.27  # Shares of the simulated batches. The rest have several coils.
+_PICTURES, _ONE_COIL = 0.3, 0.52  # Shares of the simulated batches. The rest have several coils.
 _LEAST_MEASURED = 0.05  # Share of the batches for real k-space, however little there is.
 _VALIDATION_SLICES = 12
 
