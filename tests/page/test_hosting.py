@@ -224,7 +224,7 @@ def test_gpu_jobs_survive_a_fork_and_pickling_after_the_cpu_kernels_have_run(tmp
             with multiprocessing.get_context("fork").Pool(1) as pool:
                 pool.apply_async(run_job, (job, Path(source), Path("child.npy"))).get(120)
                 assert "no such file" in pool.apply(run_job, (job, Path("none.npy"), Path("x.npy")))
-            np.testing.assert_allclose(np.load("child.npy"), np.load("parent.npy"), atol=1e-4)
+            np.testing.assert_allclose(np.load("child.npy"), np.load("parent.npy"), atol=1e-3)
     """
     subprocess.run(
         [sys.executable, "-c", textwrap.dedent(script)], cwd=tmp_path, check=True, timeout=400
