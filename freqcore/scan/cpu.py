@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from freqcore.memory import new_large
 from freqcore.scan import kernels
 from freqcore.simd import LANES
 from freqcore.threads import run_together
@@ -29,7 +30,7 @@ def saved_shape(u: Tensor, delta: Tensor, B: Tensor) -> tuple[int, ...]:
 def forward(*inputs: Tensor, saved: Tensor, softplus: bool) -> Tensor:
     u, B = inputs[0], inputs[3]
     common, blocks, _ = _laid_out(*inputs, saved)
-    y, stages = torch.empty_like(u), _stages(B.shape, blocks)
+    y, stages = new_large(u, u.shape), _stages(B.shape, blocks)
     carried = u.new_empty(len(stages[0]), *saved.shape[3:])
     for stage in stages:
         parts = zip(carried, stage, strict=True)

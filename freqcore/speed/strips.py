@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-import numpy as np
-import torch
 from torch import Tensor
+
+from freqcore.memory import new_large
 
 STRIP_ELEMENTS = 2**21
 
@@ -44,10 +44,6 @@ def joined(parts: Iterable[Strip], height: int) -> Tensor:
         if strip.shape[1] == height:
             return strip
         if rows.start == 0:
-            shape = (len(strip), height, *strip.shape[2:])
-            # NumPy asks for huge pages, and so has far fewer page faults.
-            result = (
-                torch.from_numpy(np.empty(shape, "f4")) if strip.is_cpu else strip.new_empty(shape)
-            )
+            result = new_large(strip, (len(strip), height, *strip.shape[2:]))
         result[:, rows] = strip
     return result

@@ -30,7 +30,12 @@ class FastMambaUnit(MambaUnit):
         if not isinstance(self.mix, nn.Linear):
             return torch.cat([low, high], dim=-1).mul_(weights).add_(features)
         for_low, for_high = (half.contiguous() for half in (self.mix.weight * weights).chunk(2, 1))
-        return linear(high, for_high, self.mix.bias, plus=linear(low, for_low, plus=features))
+        bias = self.mix.bias
+
+        def mixed(features: Tensor, low: Tensor, high: Tensor) -> Tensor:
+            return linear(high, for_high, bias, plus=linear(low, for_low, plus=features))
+
+        return in_strips(mixed, features, low, high)
 
 
 class FastHiFiMambaBlock(HiFiMambaBlock):
@@ -109,12 +114,19 @@ class FastEmbedding(Embedding):
     """A row of a patch is already contiguous, so a strided convolution needs no copy."""
 
     def forward(self, planes: Tensor, onto: Tensor | None = None) -> Tensor:
-        (_, height, width, _), p = planes.shape, self.patch
-        if height % p or width % p or not isinstance(self.norm, nn.Identity):
+        p = self.patch
+        if onto is None or not isinstance(self.norm, nn.Identity):
             return super().forward(planes, onto)
+        if planes.shape[1] % p or planes.shape[2] % p:
+            planes = F.pad(planes, (0, 0, 0, -planes.shape[2] % p, 0, -planes.shape[1] % p))
         weight = rearrange(self.project.weight, "out (p qc) -> out qc p 1", p=p)
-        rows = rearrange(planes, "b h (w q) c -> b h w (q c)", q=p)
-        return convolve(rows, weight, self.project.bias, plus=onto, stride=(p, 1))
+
+        def embed(onto: Tensor, rows: Tensor) -> Tensor:
+            return convolve(rows.flatten(1, 2), weight, self.project.bias, plus=onto, stride=(p, 1))
+
+        return in_strips(
+            embed, onto, rearrange(planes, "b (h p) (w q) c -> b h p w (q c)", p=p, q=p)
+        )
 
 
 class FastCompactHiFiMamba(CompactHiFiMamba):
