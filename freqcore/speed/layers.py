@@ -19,22 +19,16 @@ def convolve(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, then: Activation = "none",
     plus: Tensor | None = None, stride: tuple[int, int] = (1, 1),
 ) -> Tensor:  # fmt: skip
-    """then(conv(x)), or conv(x) + plus, on (batch, height, width, channels), padded as `Conv`."""
+    """then(conv(x)) + plus, on (batch, height, width, channels), padded as `Conv`."""
     image, groups = x.permute(0, 3, 1, 2), x.shape[-1] // weight.shape[1]
     padding = [(side - step) // 2 for side, step in zip(weight.shape[2:], stride, strict=True)]
     layout = (padding, stride, [1, 1], groups)
-    if not (x.is_cpu and _HAS_ONEDNN):
-        y = _PLAIN[then](F.conv2d(image, weight, bias, stride, padding, 1, groups)).permute(
-            0, 2, 3, 1
-        )
-        return y if plus is None else y + plus
-    fused = torch.ops.mkldnn._convolution_pointwise  # What torch.compile calls on a CPU.
-    if plus is None:
+    if x.is_cpu and _HAS_ONEDNN:
+        fused = torch.ops.mkldnn._convolution_pointwise.default  # As torch.compile calls it.
         y = fused(image, weight, bias, *layout, then, [], "none" if then == "gelu" else "")
     else:
-        other = plus.permute(0, 3, 1, 2)
-        y = fused.binary(image, other, weight, bias, *layout, "add", None, None, [], None)
-    return y.permute(0, 2, 3, 1)
+        y = _PLAIN[then](F.conv2d(image, weight, bias, stride, padding, 1, groups))
+    return y.permute(0, 2, 3, 1) if plus is None else y.permute(0, 2, 3, 1).add_(plus)
 
 
 def linear(

@@ -4,6 +4,8 @@ oneDNN runs that convolution at the CPU's peak, so only less arithmetic can be f
 F(4×4, 3×3) (Lavin and Gray, 2016) makes a tile of 4×4 pixels with 36 products in place of 144.
 """
 
+from functools import lru_cache
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -31,17 +33,23 @@ class ResidualPair:
         """float32 (batch, height, width, channels)."""
         x, (_, channels, hidden) = x.contiguous(), self.weights[0].shape
         y, across = torch.empty_like(x), -(-x.shape[2] // 4)
-        shapes = [(36, _TILES, n) for n in (channels, hidden)]
-        shapes += [(1, 16 * _TILES, n) for n in (hidden, channels)] + [(6, 6, LANES)]
 
         def work(first: int, last: int) -> None:
-            scratch = [torch.zeros(shape).numpy() for shape in shapes]  # NumPy's are not aligned.
+            scratch = _scratch(channels, hidden, get_ident())
             for image, result in zip(x.numpy(), y.numpy(), strict=True):
                 arguments: list[Any] = [*self.weights, *scratch, across, first, last]
                 _tiles(image, result, *arguments)
 
         run_in_ranges(work, across * -(-x.shape[1] // 4))
         return y
+
+
+@lru_cache(maxsize=64)
+def _scratch(channels: int, hidden: int, thread: int) -> list[Array]:
+    """Each thread keeps its own. They come from PyTorch, since NumPy's are not aligned."""
+    shapes = [(36, _TILES, n) for n in (channels, hidden)]
+    shapes += [(1, 16 * _TILES, n) for n in (hidden, channels)] + [(6, 6, LANES)]
+    return [torch.zeros(shape).numpy() for shape in shapes]
 
 
 @njit(nogil=True, cache=True)

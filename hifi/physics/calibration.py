@@ -6,8 +6,9 @@ import math
 import torch
 from einops import einsum, rearrange
 from torch import Tensor
+from torch.nn import functional as F
 
-from freqcore.layers import resize
+from freqcore.layers import channels_first, resize
 from hifi.physics.coils import normalised, power, principal_coils, root_sum_of_squares
 from hifi.physics.fourier import ifft2c
 
@@ -47,7 +48,8 @@ def smooth_phase(image: Tensor) -> Tensor:
     height, width = image.shape[1:]
     coarse = (-(-height // _REFINING_BLUR), -(-width // _REFINING_BLUR))
     blurred = resize(torch.view_as_real(image), coarse, antialias=True)
-    return (torch.view_as_complex(resize(blurred, (height, width)).contiguous()) + _FAINT).sgn()
+    planes = F.interpolate(channels_first(blurred).contiguous(), (height, width), mode="bilinear")
+    return torch.complex(planes[:, 0] + _FAINT, planes[:, 1]).sgn()
 
 
 @torch.no_grad()
