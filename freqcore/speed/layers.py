@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from freqcore.speed.strips import joined, strips
 
-Activation = Literal["none", "relu", "gelu", "swish"]
+Activation = Literal["none", "gelu", "swish"]
 
-_PLAIN = {"none": lambda x: x, "relu": F.relu_, "gelu": F.gelu, "swish": F.silu}
+_PLAIN = {"none": lambda x: x, "gelu": F.gelu, "swish": F.silu}
 _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
@@ -28,7 +28,8 @@ def convolve(
         y = fused(image, weight, bias, *layout, then, [], "none" if then == "gelu" else "")
     else:
         y = _PLAIN[then](F.conv2d(image, weight, bias, stride, padding, 1, groups))
-    return y.permute(0, 2, 3, 1) if plus is None else y.permute(0, 2, 3, 1).add_(plus)
+    y = y.permute(0, 2, 3, 1)
+    return y if plus is None else y.add_(plus)
 
 
 def linear(
