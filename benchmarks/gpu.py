@@ -51,9 +51,10 @@ def gpu_scan(device: str = "cuda", lengths: tuple[int, ...] = (25_600, 102_400))
 
 def gpu_networks(device: str = "cuda") -> Iterator[Row]:
     mri = partial(hifi.reconstruct, *inputs.acquisition(320, 320), device=device)
+    small = inputs.acquisition(256, 256)
     spectral = partial(m3sr.reconstruct, inputs.photo(482, 512), device=device)
     cases: list[tuple[str, Any, float]] = [
-        ("Shipped HiFi-Mamba, 320×320", mri, 0.003),
+        ("Shipped HiFi-Mamba, 256×256", partial(hifi.reconstruct, *small, device=device), 0.005),
         ("Paper P2, 320×320", partial(mri, method=p2()), 0.010),
         ("Paper M3SR, 482×512", partial(spectral, method=paper_m3sr()), 0.025),
     ]

@@ -141,6 +141,44 @@ def test_running_out_of_memory_is_explained(photo):
         m3sr.reconstruct(photo, method=greedy)
 
 
+@needs_triton
+@pytest.mark.parametrize("fault", [None, "forward", "backward", "crash"])
+def test_a_kernel_is_trusted_only_if_it_agrees_with_pytorch(monkeypatch, caplog, fault):
+    from freqcore.scan import choice, triton_scan
+
+    forward, backward, device = triton_scan.forward, triton_scan.backward, torch.device(DEVICE)
+    faults = {
+        "forward": ("forward", lambda *x, **y: 1.01 * forward(*x, **y)),
+        "backward": ("backward", lambda *x, **y: [1.01 * z for z in backward(*x, **y)]),
+        "crash": ("forward", lambda *x, **y: 1 / 0),
+    }
+    if fault:
+        monkeypatch.setattr(triton_scan, *faults[fault])
+    monkeypatch.setattr(choice, "_trusted", {})
+    monkeypatch.setattr(choice, "_GPU_KERNELS", ["triton"])
+    monkeypatch.setattr(choice, "_TRIALS", [(3, 1, 24, 5), (2, 4, 2, 1)][: 1 if fault else 2])
+    seed = torch.get_rng_state()
+    with torch.inference_mode():
+        chosen = [choice.trusted_kernel(device, gradients) for gradients in (False, True)]
+    assert chosen == {None: ["triton"] * 2, "backward": ["triton", "torch"]}.get(
+        fault, ["torch"] * 2
+    )
+    assert ("failed its check" in caplog.text) == bool(fault)
+    assert torch.equal(seed, torch.get_rng_state())
+
+
+def test_a_gpu_gets_the_trusted_kernel_unless_overruled(monkeypatch):
+    from freqcore.scan import choice
+
+    gpu = torch.device("cuda", 0)
+    monkeypatch.setattr(choice, "_trusted", {(gpu, False): "triton"})
+    monkeypatch.delenv("FREQLAB_GPU_SCAN", raising=False)
+    assert choice.choose("auto", gpu, torch.float32, False) == "triton"
+    assert choice.choose("auto", gpu, torch.float64, False) == "torch"
+    monkeypatch.setenv("FREQLAB_GPU_SCAN", "torch")
+    assert choice.choose("auto", gpu, torch.float32, False) == "torch"
+
+
 def test_a_gpu_is_picked_unless_overruled(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

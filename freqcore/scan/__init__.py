@@ -4,15 +4,13 @@ h[t] = exp(delta[t] A) h[t-1] + delta[t] u[t] B[t]
 y[t] = C[t] · h[t] + D u[t]
 """
 
-import os
 from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from freqcore.errors import InputError
-from freqcore.scan.operator import MODULES, backend_module
+from freqcore.scan.choice import choose
+from freqcore.scan.operator import scan_with
 
 Backend = Literal["auto", "numba", "torch", "triton", "mamba-ssm"]
 
@@ -39,7 +37,7 @@ def selective_scan(
         D: Weight of the input's direct path to the output, (channels,).
         softplus: Take the softplus of `delta` first, which on a CPU is faster here than outside.
         backend: "auto" takes Numba on the CPU. On a GPU it takes the one that $FREQLAB_GPU_SCAN
-            names, or else PyTorch, which also serves float64.
+            names, or else the first kernel that passes a brief check. PyTorch serves the rest.
 
     Returns:
         A tensor like u.
@@ -93,31 +91,12 @@ def _dispatch(
     D = u.new_zeros(u.shape[-1]) if D is None else D
     _check_shapes(u, delta, A, B, C, D, len(order))
     precision = torch.promote_types(u.dtype, torch.float32)
-    backend = _choose(backend, u.device, precision)
-    if u.numel() == 0:
-        return u.clone()
     inputs = [x.to(precision) for x in (u, delta, A, B, C, D)]
     for_backward = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-    if softplus and (for_backward or backend != "numba"):
-        inputs[1], softplus = F.softplus(inputs[1]), False
-    if backend in ("torch", "mamba-ssm"):  # These bring their own gradients.
-        return backend_module(backend).scan(*inputs, order).to(u.dtype)
-    inputs = [x.contiguous() for x in inputs]
-    return torch.ops.freqlab.scan(*inputs, order, backend, softplus, for_backward)[0].to(u.dtype)
-
-
-def _choose(backend: str, device: torch.device, precision: torch.dtype) -> str:
-    if backend == "auto":
-        # The GPU kernels wait to be asked for until they have passed their tests on a real GPU.
-        by_device = {"cpu": "numba", "cuda": os.environ.get("FREQLAB_GPU_SCAN", "torch")}
-        backend = by_device.get(device.type, "torch") if precision == torch.float32 else "torch"
-    if backend not in MODULES:
-        raise InputError(f"Unknown scan backend {backend!r}. Choose from {', '.join(MODULES)}.")
-    if backend != "torch" and (
-        precision != torch.float32 or (backend == "numba" and device.type != "cpu")
-    ):
-        raise InputError(f"The {backend} scan cannot run in {precision} on {device}.")
-    return backend
+    backend = choose(backend, u.device, precision, for_backward)
+    if u.numel() == 0:
+        return u.clone()
+    return scan_with(backend, inputs, order, softplus, for_backward).to(u.dtype)
 
 
 def _check_shapes(

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, library
+from torch.nn import functional as F
 from torch.utils.flop_counter import register_flop_formula
 
 from freqcore.errors import InputError
@@ -33,6 +34,18 @@ def backend_module(backend: str) -> ModuleType:
         raise InputError(
             f"The {backend} scan needs {error.name}, which cannot be imported."
         ) from error
+
+
+def scan_with(
+    backend: str, inputs: list[Tensor], order: Tensor, softplus: bool, for_backward: bool
+) -> Tensor:
+    """`inputs` are u, delta, A, B, C and D."""
+    if softplus and (for_backward or backend != "numba"):
+        inputs, softplus = [inputs[0], F.softplus(inputs[1]), *inputs[2:]], False
+    if backend in ("torch", "mamba-ssm"):  # These bring their own gradients.
+        return backend_module(backend).scan(*inputs, order)
+    inputs = [x.contiguous() for x in inputs]
+    return torch.ops.freqlab.scan(*inputs, order, backend, softplus, for_backward)[0]
 
 
 def _room_to_save(*arguments: Any) -> Tensor:
