@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import hifi.network
 from freqcore import InputError
 from freqcore.checkpoint import Checkpoint
 from freqcore.network import Network
@@ -14,8 +15,10 @@ from freqcore.training import Budget, Recipe, train
 from freqcore.training.soap import Soap
 from freqlab.cli import main
 from hifi import simulated_maps, to_kspace
+from hifi.evaluation import evaluate
 from hifi.network.config import Config
 from hifi.training.flaws import with_phase
+from hifi.training.quick import start_from_zero_filling
 
 TINY = [
     "--set",
@@ -112,7 +115,7 @@ def test_going_on_from_other_weights_never_makes_them_worse(tmp_path):
         ("mri", "guidance=perhaps", "boolean"),
         ("mri", "colour=red", "knows no 'colour'"),
         ("spectral", "branches=spatial,temporal", "'frequency'"),
-        ("spectral", "head_width=0", "width must be 31"),
+        ("spectral", "groups=0", "groups"),
     ],
 )
 def test_a_bad_setting_is_named(problem, setting, cause, tmp_path, capsys):
@@ -248,6 +251,7 @@ def test_torchrun_trains_with_two_processes(tmp_path, mri_data):
     [
         ("mri", "p1"),
         ("mri", "p2"),
+        ("spectral", "narrow"),
         ("spectral", "paper"),
         ("spectral", "shipped"),
         ("spectral", "per-pixel"),
@@ -281,6 +285,17 @@ def test_each_preset_trains_and_then_evaluates(tmp_path, problem, preset, reques
         == 0
     )
     assert json.loads(capsys.readouterr().out)[0]["psnr"] == pytest.approx(trained, abs=0.01)
+
+
+def test_the_quick_recipe_starts_from_zero_filling_and_learns(tmp_path, mri_data, slices, capsys):
+    network = hifi.network.build(hifi.network.PRESETS["narrow"])
+    start_from_zero_filling(network)
+    images = slices / slices.max((1, 2), keepdims=True)
+    plain = evaluate(images, 4, method="zero-filled").psnr
+    assert evaluate(images, 4, method=network).psnr == pytest.approx(plain, abs=1e-3)
+    options = f"--preset narrow --steps 30 --acceleration 4 --set groups=1 --json -o {tmp_path}/x"
+    assert main(["train", "mri", str(mri_data), *options.split()]) == 0
+    assert json.loads(capsys.readouterr().out)["validations"][-1]["4x"] > plain + 0.1
 
 
 def test_training_goes_on_from_other_weights_and_overwrites_none(tmp_path, mri_data, capsys):

@@ -8,6 +8,7 @@ import torch
 
 import hifi.files.dataset
 import hifi.network
+import hifi.training.quick
 import hifi.training.task
 import m3sr.files.dataset
 import m3sr.network
@@ -18,6 +19,7 @@ from freqcore.config import Checked
 from freqcore.training import Budget, Task, is_first_process, resume_path_for, train
 
 _DEFAULT_MINUTES = 20.0
+_USUAL_RECIPES = {"p1": "paper", "p2": "paper", "paper": "paper", "narrow": "quick"}
 _PROBLEMS: dict[str, Any] = {
     "mri": (hifi.network.FAMILY, hifi.network.PRESETS, hifi.training.task.RECIPES),
     "spectral": (m3sr.network.FAMILY, m3sr.network.PRESETS, m3sr.training.task.RECIPES),
@@ -36,16 +38,19 @@ def run(arguments: Namespace) -> int:
     budget = Budget(_DEFAULT_MINUTES if unlimited else arguments.minutes, arguments.steps)
     start = Checkpoint.read(arguments.init, family.name) if arguments.init else None
     config = family.load(start).config if start else presets[arguments.preset]
-    config, recipe = _changed(arguments.set, config, recipes[arguments.preset])
+    kind = arguments.recipe or _USUAL_RECIPES.get(arguments.preset, "shipped")
+    config, recipe = _changed(arguments.set, config, recipes[kind])
 
     torch.manual_seed(arguments.seed)
     network = family.build(config)
+    if kind == "quick" and arguments.problem == "mri":
+        hifi.training.quick.start_from_zero_filling(network)
     if start:  # --set may add parts, which start afresh, but must leave the others as they are.
         shapes = {name: x.shape for name, x in network.state_dict().items()}
         if any(shapes.get(name) != x.shape for name, x in start.tensors.items()):
             raise InputError("With --set, the weights of --init no longer fit.")
         network.load_state_dict(start.tensors, strict=False)
-    task = _task(arguments, recipe.batch_size)
+    task = _task(arguments, kind, recipe.batch_size)
     train(
         network,
         task,
@@ -64,8 +69,8 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _task(arguments: Namespace, batch_size: int) -> Task:
-    as_published = arguments.preset in ("p1", "p2", "paper")
+def _task(arguments: Namespace, recipe: str, batch_size: int) -> Task:
+    as_published = recipe == "paper"
     if arguments.problem == "spectral":
         scenes = [
             [*m3sr.files.dataset.read_split(arguments.data, split).values()]
@@ -79,6 +84,9 @@ def _task(arguments: Namespace, batch_size: int) -> Task:
         [*hifi.files.dataset.read_split(arguments.data, split).values()]
         for split in ("train", "val")
     ]
+    if recipe == "quick":
+        accelerations = [arguments.acceleration] if arguments.acceleration else []
+        return hifi.training.quick.QuickTask(volumes[0], volumes[1], batch_size, accelerations)
     acceleration = arguments.acceleration or (4.0 if as_published else None)
     return hifi.training.task.MriTask(volumes[0], volumes[1], batch_size, acceleration)
 

@@ -49,4 +49,7 @@ PRESETS = {
     ),
     "p1": Config(patch=1),
     "p2": Config(),
+    "narrow": Config(
+        width=32, groups=4, units=1, inner=32
+    ),  # P2, small enough to train in minutes.
 }

@@ -36,7 +36,7 @@ _COILS = {2: 0.06, 4: 0.38, 6: 0.12, 8: 0.32, 12: 0.12}
 _PICTURE_WIDTHS = {256: 0.8, 320: 0.1, 192: 0.05, 128: 0.05}
 _SCANNER_WIDTHS = {96: 0.1, 128: 0.15, 168: 0.15, 208: 0.15, 256: 0.37, 320: 0.08}
 _POINT_MASK_SHARE, _PHASE_SHARE, _FOLD_SHARE, _NOISE_SHARE = 0.08, 0.3, 0.2, 0.07
-_PIXELS, _COIL_PIXELS = 32 * 256, 24 * 256  # In one sample.
+_PIXELS, _COIL_PIXELS, _THIN_PIXELS = 32 * 256, 24 * 256, 16 * 256  # In one sample.
 _SQUARE, _MARGIN = 96, 6  # A strip is cut with margins, since its top wraps round to its bottom.
 
 
@@ -46,17 +46,37 @@ class _Sample(NamedTuple):
     level: float  # The RMS of the whole slice that it was cut from.
 
 
+class _Strip(NamedTuple):
+    image: Image
+    level: float  # The RMS of the slice, at the strip's width.
+    rows: slice  # Where it lies,
+    height: int  # in a slice this tall.
+
+
 def picture_batch(slices: Sequence[Image], rng: Generator) -> Batch:
     """One coil, and the picture itself: real, as in the paper, or with a smooth phase."""
     (rows, width), margin = _layout(_PICTURE_WIDTHS, _PIXELS, rng)
     samples = []
     for image in slices:
-        image = _vary(image, rng, width if width < 256 and rng.random() < 0.4 else None)
-        strip, level, _ = _strip(image, rows, width, rng)
-        truth = with_phase(strip, 0, rng) if rng.random() < _PHASE_SHARE else torch.tensor(strip)
-        mask = _mask(width, margin, _COLUMN_MASKS, rng)
-        samples.append(_Sample(truth.to(torch.complex64)[None], mask, level))
+        truth, level = _picture(image, rows, width, _PHASE_SHARE, rng)
+        samples.append(_Sample(truth, _mask(width, margin, _COLUMN_MASKS, rng), level))
     return _acquired(samples, margin, rng)
+
+
+def thin_batch(slices: Sequence[Image], accelerations: Sequence[float], rng: Generator) -> Batch:
+    """Thin, noiseless pictures under column masks. With `accelerations` they are the paper's:
+    without phase, and equispaced."""
+    width, samples = 256 if accelerations else _pick(_PICTURE_WIDTHS, rng), []
+    for image in slices:
+        phase_share = 0 if accelerations else 0.25
+        truth, level = _picture(image, _THIN_PIXELS // width // 4 * 4, width, phase_share, rng)
+        if accelerations:
+            offset = int(rng.choice([0, int(rng.integers(1000))]))
+            mask = make_mask("equispaced", (1, width), rng.choice(accelerations), seed=offset)[None]
+        else:
+            mask = _column_mask(width, _COLUMN_MASKS, rng)
+        samples.append(_Sample(truth, mask, level))
+    return _acquired(samples, 0, None)
 
 
 def scanner_batch(slices: Sequence[Image], rng: Generator, several_coils: bool = False) -> Batch:
@@ -72,13 +92,12 @@ def scanner_batch(slices: Sequence[Image], rng: Generator, several_coils: bool =
         rows, view = (round(side * finer / 4) * 4 for side in shape)
         if folds := rng.random() < _FOLD_SHARE:
             image = _resized(_trimmed(image), round(view * rng.uniform(1.03, 1.25)))
-        strip, level, place = _strip(image, rows, image.shape[1] if folds else view, rng)
+        strip, level, span, height = _strip(image, rows, image.shape[1] if folds else view, rng)
         gentle = rng.random() < (0.75 if several_coils else 0.35)
-        seen = with_phase(strip, rng.uniform(0, 0.2) if gentle else rng.uniform(0.2, 1.3), rng)[
-            None
-        ]
+        roughness = rng.uniform(0, 0.2) if gentle else rng.uniform(0.2, 1.3)
+        seen = with_phase(strip, roughness, rng)[None]
         if several_coils:
-            seen = seen * simulated_maps(coils, (place.step, seen.shape[-1]), rng, _rows(place))
+            seen = seen * simulated_maps(coils, (height, seen.shape[-1]), rng, span)
         noise = level * log_uniform(0.015, 0.3, rng)
         seen = recorded(folded(seen, view, rng), shape, noise, rng)
         mask = _mask(shape[1], margin, _COIL_MASKS if several_coils else _COLUMN_MASKS, rng)
@@ -107,7 +126,7 @@ def paper_batch(slices: Sequence[NDArray[Any]], acceleration: float, rng: Genera
     samples, (height, width) = [], slices[0].shape[-2:]
     for image in slices:
         mask = make_mask("equispaced", (height, width), acceleration, seed=int(rng.integers(1000)))
-        whole = image if image.ndim == 3 else _strip(image, height, width, rng)[0][None]
+        whole = image if image.ndim == 3 else _strip(image, height, width, rng).image[None]
         samples.append(_Sample(torch.tensor(whole).to(torch.complex64), mask[None], 0))
     return _acquired(samples, 0, None)
 
@@ -185,18 +204,23 @@ def _busy_span(profile: Image, length: int, rng: Generator) -> slice:
     return slice(start, start + length)
 
 
-def _strip(image: Image, rows: int, width: int, rng: Generator) -> tuple[Image, float, range]:
-    """Cut to (rows, width), padding with black if need be. Also give the RMS of the slice at that
-    width, and the rows' place: their start and stop, and the slice's height as the step."""
+def _strip(image: Image, rows: int, width: int, rng: Generator) -> _Strip:
+    """Cut to (rows, width), padding with black if need be."""
     short = [max(0, want - have) for want, have in zip((rows, width), image.shape, strict=True)]
     image = np.pad(image, [(gap // 2, gap - gap // 2) for gap in short])
     image = image[:, _busy_span(image.mean(0), width, rng)]
     span = _busy_span(image.mean(1), rows, rng)
-    return np.ascontiguousarray(image[span]), _rms(image), range(span.start, span.stop, len(image))
+    return _Strip(np.ascontiguousarray(image[span]), _rms(image), span, len(image))
 
 
-def _rows(place: range) -> slice:
-    return slice(place.start, place.stop)
+def _picture(
+    image: Image, rows: int, width: int, phase_share: float, rng: Generator
+) -> tuple[Tensor, float]:
+    """A varied strip as one coil's image, complex (1, rows, width), and its level."""
+    image = _vary(image, rng, width if width < 256 and rng.random() < 0.4 else None)
+    strip, level, *_ = _strip(image, rows, width, rng)
+    truth = with_phase(strip, 0, rng) if rng.random() < phase_share else torch.tensor(strip)
+    return truth.to(torch.complex64)[None], level
 
 
 def _rms(image: Image) -> float:

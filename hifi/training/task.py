@@ -14,15 +14,14 @@ from hifi.training import samples
 
 Slices = Sequence[NDArray[Any]]  # Magnitudes (H, W), or complex coil images (coils, H, W).
 
-_PAPER_RECIPE = Recipe(
-    optimizer="adamw", learning_rate=1e-3, weight_decay=0.01, batch_size=4, warmup=0.05,
-    decay="cosine", bfloat16=False,
-)  # fmt: skip
 RECIPES = {
     "shipped": Recipe(optimizer="soap", learning_rate=4e-3, weight_decay=0.02, batch_size=4),
-    "p1": _PAPER_RECIPE,
-    "p2": _PAPER_RECIPE,
-}
+    "quick": Recipe(optimizer="soap", learning_rate=1.5e-3, weight_decay=0.02, batch_size=2),
+    "paper": Recipe(
+        optimizer="adamw", learning_rate=1e-3, weight_decay=0.01, batch_size=4, warmup=0.05,
+        decay="cosine", bfloat16=False,
+    ),
+}  # fmt: skip
 
 _PICTURES, _ONE_COIL = 0.3, 0.52  # Shares of the simulated batches. The rest have several coils.
 _LEAST_MEASURED = 0.05  # Share of the batches for real k-space, however little there is.
@@ -48,19 +47,22 @@ class MriTask:
         self.held_out = _some([image for volume in val for image in volume if image.ndim == 2])
         self.held_out_measured = _some([v[len(v) // 2] for v in val if v[0].ndim == 3])
         self.batch_size, self.acceleration = batch_size, acceleration
-        self.description = {
+        self.description: dict[str, Any] = {
             "volumes": len(train),
             "slices": sum(map(len, train)),
             "acceleration": acceleration,
         }
 
+    def some_pictures(self, rng: np.random.Generator) -> Slices:
+        chosen = rng.choice(len(self.pictures), self.batch_size, p=self.chances)
+        return [self.pictures[i] for i in chosen]
+
     def batch(self, rng: np.random.Generator) -> samples.Batch:
         if measured := rng.random() < self.measured_share:
             volume = self.measured[rng.integers(len(self.measured))]
-            slices = [volume[i] for i in rng.integers(len(volume), size=self.batch_size)]
+            slices: Slices = [volume[i] for i in rng.integers(len(volume), size=self.batch_size)]
         else:
-            chosen = rng.choice(len(self.pictures), self.batch_size, p=self.chances)
-            slices = [self.pictures[i] for i in chosen]
+            slices = self.some_pictures(rng)
         if self.acceleration:
             return samples.paper_batch(slices, self.acceleration, rng)
         if measured:

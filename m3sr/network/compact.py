@@ -21,7 +21,7 @@ class CompactM3SR(SpectralNetwork):
         super().__init__(config)
         self.head = PixelHead(config.width, config.head_width)
         self.embed = Conv(COLOUR_FEATURES, config.width, 3, bias=False)
-        self.unet = UNet(config)
+        self.unet = UNet(config, config.width)
         self.project = Conv(config.width, config.width, 3, bias=False)
         nn.init.zeros_(self.project.weight)  # Start from colour alone.
 

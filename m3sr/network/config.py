@@ -5,7 +5,6 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from freqcore.config import Checked
-from m3sr.physics.colorimetry import BANDS
 
 Branches = Annotated[
     tuple[Literal["spatial", "frequency", "spectral"], ...],
@@ -29,8 +28,8 @@ class Config(Checked):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if not self.head_width and self.width != BANDS:
-            raise ValueError(f"Without a per-pixel head, the width must be {BANDS}")
+        if not self.head_width and not self.width:
+            raise ValueError("Without a per-pixel head, the width must be above 0")
         return self
 
 
@@ -40,4 +39,5 @@ PRESETS = {
     ),
     "per-pixel": Config(width=0, head_width=64),  # The head alone, as a baseline.
     "paper": Config(),
+    "narrow": Config(width=8),  # The paper's, small enough to train in minutes.
 }

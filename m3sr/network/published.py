@@ -14,7 +14,7 @@ class M3SR(SpectralNetwork):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.embed = Conv(3, BANDS, 3, bias=False)
-        self.unet = UNet(config)
+        self.unet = UNet(config, BANDS)
         self.project = Conv(BANDS, BANDS, 3, bias=False)
 
     def forward(

@@ -26,10 +26,10 @@ class SpectralNetwork(Network[Config]):
 
 
 class UNet(nn.Module):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, channels: int) -> None:
         super().__init__()
         d = config.width
-        self.enter, self.leave = Conv(d, d, 3, bias=False), Conv(d, d, 3, bias=False)
+        self.enter, self.leave = Conv(channels, d, 3, bias=False), Conv(d, channels, 3, bias=False)
         self.blocks = nn.ModuleList(MPF(width, config) for width in (d, 2 * d, 4 * d, 2 * d, d))
         self.downs = nn.ModuleList(Conv(w, 2 * w, 4, stride=2, bias=False) for w in (d, 2 * d))
         self.ups = nn.ModuleList(Up(width) for width in (2 * d, d))

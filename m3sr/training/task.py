@@ -14,10 +14,9 @@ from m3sr.reconstruction import reconstruct
 from m3sr.scene import Pair
 from m3sr.training.samples import paper_batch, remixed_batch
 
-_RECIPE = Recipe(optimizer="soap", learning_rate=4e-3, weight_decay=0.1, batch_size=8)
 RECIPES = {
-    "shipped": _RECIPE,
-    "per-pixel": _RECIPE,
+    "shipped": Recipe(optimizer="soap", learning_rate=4e-3, weight_decay=0.1, batch_size=8),
+    "quick": Recipe(optimizer="soap", learning_rate=2e-3, weight_decay=0.1, batch_size=4),
     "paper": Recipe(
         optimizer="adamw", learning_rate=4e-4, weight_decay=0, batch_size=32, warmup=0,
         decay="cosine", bfloat16=False,
