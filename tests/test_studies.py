@@ -1,17 +1,21 @@
 """The studies behind docs/results.md, on small inputs."""
 
+import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
+import scipy.stats
 import torch
 
 import hifi
 import m3sr
+from freqlab.lessons.ablations import effects, error_by_band
 from m3sr.inputs import unit_rgb
 from m3sr.physics.camera import SRGB
 from m3sr.physics.colorimetry import decode_srgb
-from studies import baselines, mri, scanner, spectra
+from studies import ablations, mri, scanner, spectra
 
 
 def test_the_network_is_never_worse_than_zero_filling(tmp_path, head):
@@ -47,11 +51,40 @@ def test_bart_is_given_its_data_rightly(tmp_path, head):
         assert float(row["hifi-mamba"]) > float(row["zero-filled"]), row
 
 
-@pytest.mark.parametrize("study", [baselines.unet, baselines.convolutional])
-def test_a_baseline_trains_once_and_is_scored(tmp_path, mri_data, study):
-    first, again = (list(study(mri_data, tmp_path / "net", steps)) for steps in (2, 10**6))
-    assert first == again
-    assert first[0]["psnr"] > first[1]["psnr"] > 10
+def test_every_ablation_trains_once_and_is_scored(tmp_path, mri_data, spectral_data, monkeypatch):
+    study = partial(ablations.ablations, mri_data, spectral_data, tmp_path / "runs", 1, 1, 1)
+    first = list(study())
+    monkeypatch.setattr(ablations, "train", None)
+    assert list(study()) == first
+    for problem in ("mri", "spectral"):
+        full, *others = effects(problem, tmp_path / "runs/ablations.json")
+        assert [x.name for x in (full, *others)] == list(ablations.VARIANTS[problem])
+        assert all(x.parameters < full.parameters or x.name == "no-split" for x in others)
+        assert all(x.verdict == "unclear" for x in others)  # One seed shows nothing.
+
+
+def test_the_bands_share_out_the_error(rng):
+    error = rng.normal(size=(3, 21, 30))
+    assert np.square(error_by_band(error)).sum() == pytest.approx(np.square(error).mean())
+    ripple = np.cos(2 * np.pi * 3 / 16 * np.arange(32)) * np.ones((8, 1))
+    assert error_by_band(ripple) == pytest.approx([0, 0, 0.5**0.5, 0], abs=1e-9)
+
+
+def test_two_variants_get_the_paired_t_interval(tmp_path):
+    scores = {"full": [30.0, 30.4, 29.9], "less": [29.5, 29.7, 29.35]}
+    variants = {
+        name: {
+            "label": name,
+            "parameters": 1,
+            "runs": [{"psnr": x, "band_error": [1]} for x in each],
+        }
+        for name, each in scores.items()
+    }
+    (path := tmp_path / "runs.json").write_text(json.dumps({"mri": {"variants": variants}}))
+    _, effect = effects("mri", path)
+    interval = scipy.stats.ttest_rel(scores["less"], scores["full"]).confidence_interval()
+    assert (effect.low, effect.high) == pytest.approx(interval)
+    assert effect.verdict == "worse"
 
 
 def test_a_linear_method_loses_to_jpeg_only_its_colour_error(cube):
