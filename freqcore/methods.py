@@ -29,16 +29,17 @@ class Method:
     function: str | Callable[..., Any]
     weights: "Path | Checkpoint | None" = None
     needs_coils: bool = False  # With one coil it has nothing to work with.
+    caveat: str = ""  # To be said wherever its scores are.
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         options["weights"] = self.weights
-        return self._resolved(*inputs, **{key: x for key, x in options.items() if self.takes(key)})
+        return self.resolved(*inputs, **{key: x for key, x in options.items() if self.takes(key)})
 
     def takes(self, keyword: str) -> bool:
-        return keyword in signature(self._resolved).parameters
+        return keyword in signature(self.resolved).parameters
 
     @property
-    def _resolved(self) -> Callable[..., Any]:
+    def resolved(self) -> Callable[..., Any]:
         return resolve_name(self.function) if isinstance(self.function, str) else self.function
 
     def expect(self, result: Any, shape: tuple[int, ...]) -> Any:
@@ -52,8 +53,8 @@ class Method:
 
         if self.weights is None and checkpoint is not None:
             raise InputError(f"{self.label} has no weights, so it takes no checkpoint.")
-        weights = checkpoint or self.weights
-        return replace(self, weights=weights and current(weights))
+        weights, caveat = checkpoint or self.weights, "" if checkpoint else self.caveat
+        return replace(self, weights=weights and current(weights), caveat=caveat)
 
     @property
     def sha256(self) -> str | None:

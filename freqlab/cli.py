@@ -15,6 +15,8 @@ from freqlab.allocator import keep_freed_memory
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    # A command's own options would overwrite those given before it.
+    arguments.compare = arguments.served_compare + getattr(arguments, "compare", [])
     keep_freed_memory()
 
     try:
@@ -44,6 +46,7 @@ def _parser() -> ArgumentParser:
     parser.add_argument(
         "--spectral-checkpoint", type=Path, metavar="FILE", help="serve your own M3SR weights"
     )
+    _compare(parser, "served_compare")
     commands = parser.add_subparsers(dest="command", title="commands")
 
     def command(name: str, summary: str) -> ArgumentParser:
@@ -57,6 +60,17 @@ def _parser() -> ArgumentParser:
     _train(command("train", "train a network; repeat the command to resume it"))
     _evaluate(command("evaluate", "score a network and its baselines on a data set"))
     return parser
+
+
+def _compare(parser: ArgumentParser, name: str = "compare") -> None:
+    parser.add_argument(
+        "--compare",
+        action="append",
+        default=[],
+        dest=name,
+        metavar="NAME=SOURCE",
+        help="a further method: a checkpoint, a folder of saved results, or module:function",
+    )
 
 
 def _files(parser: ArgumentParser, formats: str, methods: Iterable[str]) -> None:
@@ -76,6 +90,16 @@ def _files(parser: ArgumentParser, formats: str, methods: Iterable[str]) -> None
     parser.add_argument("--method", help=f"{', '.join(methods)} (default: the first)")
     parser.add_argument("--checkpoint", type=Path, metavar="FILE", help="your own weights")
     parser.add_argument("--scores", type=Path, metavar="CSV", help="also write the scores")
+    _compare(parser)
+    parser.add_argument(
+        "--figure",
+        type=Path,
+        metavar="FILE",
+        help="draw the methods side by side (.png, .pdf, .svg)",
+    )
+    parser.add_argument(
+        "--zoom", type=numbers, metavar="X,Y,WIDTH", help="what the figure's insets show, in pixels"
+    )
     parser.add_argument(
         "--variable", metavar="NAME", help="which array to read from a file of several"
     )
@@ -145,6 +169,9 @@ def _camera(parser: ArgumentParser) -> None:
 def _spectral(parser: ArgumentParser) -> None:
     _files(parser, ".npy, .hdr for ENVI, .mat, .tif", m3sr.METHODS)
     _camera(parser)
+    parser.add_argument(
+        "--band", type=float, default=550, metavar="NM", help="of the figure (default: 550)"
+    )
     parser.add_argument("--linear", action="store_true", help="the picture has no tone curve")
     parser.add_argument(
         "--patch",
@@ -196,7 +223,12 @@ def _train(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--preset",
         default="shipped",
-        help="shipped (default); p1 or p2 for mri; paper or per-pixel for spectral",
+        help="shipped (default) or narrow; p1 or p2 for mri; paper or per-pixel for spectral",
+    )
+    parser.add_argument(
+        "--recipe",
+        choices=("shipped", "quick", "paper"),
+        help="default: paper for p1, p2 and paper, quick for narrow, or else shipped",
     )
     parser.add_argument(
         "--minutes", type=float, help="time budget (default: 20, unless --steps is given)"
@@ -212,7 +244,7 @@ def _train(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--acceleration",
         type=float,
-        help="mri: train for this equispaced mask alone (p1 and p2 default to 4)",
+        help="mri: train for this equispaced mask alone (the paper's recipe defaults to 4)",
     )
     parser.add_argument(
         "--init", type=Path, metavar="CHECKPOINT", help="start from these weights and their config"
@@ -237,6 +269,19 @@ def _evaluate(parser: ArgumentParser) -> None:
     )
     _camera(parser)
     parser.add_argument("--methods", nargs="+", metavar="METHOD", help="default: all")
+    _compare(parser)
+    parser.add_argument(
+        "--against", metavar="METHOD", help="what paired differences are from (default: ours)"
+    )
+    parser.add_argument(
+        "--table",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also write the summary (.csv, .md, .tex)",
+    )
+    parser.add_argument("--scores", type=Path, metavar="CSV", help="also write each subject's")
     parser.add_argument(
         "--masks",
         nargs="+",

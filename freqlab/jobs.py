@@ -152,7 +152,8 @@ class SpectralJob:
 
 def provenance(method: Method) -> Record:
     """Names no input file, since a file's name may be a patient's."""
-    return {"freqlab": __version__, "method": method.name, "checkpoint_sha256": method.sha256}
+    record = {"freqlab": __version__, "method": method.name, "checkpoint_sha256": method.sha256}
+    return record | ({"caveat": method.caveat} if method.caveat else {})
 
 
 def _report(

@@ -1,9 +1,7 @@
 """The scoring protocol of docs/results.md."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import product
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from freqcore.files.splits import Split
-from hifi.acquisition import Sampling, acquire, combine_coils
-from hifi.files.dataset import read_slices, read_whole, split_paths
+from hifi.acquisition import Sampling, acquire, combine_coils, reference_image
+from hifi.files.dataset import read_whole, split_paths
 from hifi.files.manifest import read_anatomy
 from hifi.metrics import Scores, score, volume_score
 from hifi.physics.masks import make_mask
-from hifi.physics.simulation import to_kspace
+from hifi.physics.simulation import to_kspace, unit_range
 from hifi.reconstruction import reconstruct
 from hifi.volume import Volume
 
@@ -37,51 +35,72 @@ def evaluate(
         kspace = to_kspace(image * _scoring_phase(shape) if phase else image)
         estimate = reconstruct(kspace, make_mask(mask, shape, acceleration), **options)
         scores.append(score(np.abs(estimate), truth))
-    return Scores(*np.mean(scores, axis=0).tolist())
+    return _mean(scores)
 
 
-def evaluate_volume(
-    volume: Volume, acceleration: float, *, mask: str, convention: str = "slice", **options: Any
-) -> Scores:
-    """Scores on a file's own k-space and coils, as `freqlab mri` gives them, averaged over slices.
+@dataclass(frozen=True)
+class Subject:
+    """One file. Complex data is scored on its own k-space and coils, as `freqlab mri` scores it.
 
-    The "fastmri" convention scores the whole volume at once, as `volume_score` explains.
+    Magnitudes are rescaled slice by slice, unless the convention is "fastmri", which scores a whole
+    volume at once, as `volume_score` explains.
     """
-    acquisitions = (acquire(volume, i, Sampling(mask, acceleration)) for i in range(len(volume)))
-    pairs = [(np.abs(each.image(**options)), each.reference) for each in acquisitions]
-    estimates, references = (np.array(x) for x in zip(*pairs, strict=True))
-    if convention == "fastmri":
-        return volume_score(estimates, references)
-    scores = [score(x, y, y.max()) for x, y in zip(estimates, references, strict=True) if y.any()]
-    return Scores(*np.mean(scores, axis=0).tolist())
+
+    path: Path
+    volume: Volume
+    about: dict[str, Any]  # Its anatomy, file, coils, slices and phase.
+    convention: str
+    rescaled: bool
+
+    def score(
+        self, acceleration: float, *, mask: str, images: NDArray[Any] | None = None, **options: Any
+    ) -> Scores:
+        """Of `reconstruct` with these `options`, or of finished `images`, (slices, H, W)."""
+        if self.rescaled:
+            slices = {i: x for i, x in enumerate(_references(self.volume)) if np.ptp(x)}
+            if images is None:
+                truths, phase = map(unit_range, slices.values()), self.about["phase"]
+                return evaluate(truths, acceleration, mask=mask, phase=phase, **options)
+            return _mean(
+                score((images[i] - x.min()) / np.ptp(x), unit_range(x)) for i, x in slices.items()
+            )
+        if images is None:
+            sampling, each = Sampling(mask, acceleration), range(len(self.volume))
+            images = np.array(
+                [abs(acquire(self.volume, i, sampling).image(**options)) for i in each]
+            )
+        references = np.array(_references(self.volume))
+        if self.convention == "fastmri":
+            return volume_score(images, references)
+        return _mean(
+            score(x, y, y.max()) for x, y in zip(images, references, strict=True) if y.any()
+        )
 
 
-def subjects(
-    folder: Path, split: Split, convention: str = "slice"
-) -> Iterator[tuple[dict[str, Any], Callable[..., Scores]]]:
-    """What a split is scored on: a description, and a function like `evaluate` less its slices.
-
-    Magnitudes are pooled by anatomy, without and with phase. Complex data goes file by file.
-    """
-    anatomy, magnitudes, pooled = read_anatomy(folder), [], defaultdict(list)
+def subjects(folder: Path, split: Split, convention: str = "slice") -> Iterator[Subject]:
+    """Each file of a split. Magnitudes come twice: without phase, and with."""
+    anatomy = read_anatomy(folder)
     for path in split_paths(folder, split):
-        volume, name = read_whole(path), path.relative_to(folder).as_posix()
+        volume = read_whole(path)
         measured = np.iscomplexobj(volume.data)
-        if not measured and convention == "slice":
-            magnitudes.append(path)
-        elif volume.data.any():
-            about = {
-                "anatomy": anatomy.get(path, "all"),
-                "file": name,
-                "coils": volume.data.shape[1],
-            }
-            about |= {"slices": len(volume), "phase": measured and "measured"}
-            yield about, partial(evaluate_volume, volume, convention=convention)
-    for path, slices in read_slices(magnitudes).items():
-        pooled[anatomy.get(path, "all")].extend(slices)
-    for (name, slices), phase in product(sorted(pooled.items()), (False, True)):
-        about = {"anatomy": name, "file": "all", "coils": 1, "slices": len(slices), "phase": phase}
-        yield about, partial(evaluate, slices, phase=phase)
+        rescaled = not measured and convention == "slice"
+        count = sum(bool(np.ptp(x)) for x in _references(volume)) if rescaled else len(volume)
+        about: dict[str, Any] = {
+            "anatomy": anatomy.get(path, "all"),
+            "file": path.relative_to(folder).as_posix(),
+        }
+        about |= {"coils": volume.data.shape[1], "slices": count}
+        phases = (False, True) if rescaled else (measured and "measured",)
+        for phase in phases if count and volume.data.any() else ():
+            yield Subject(path, volume, about | {"phase": phase}, convention, rescaled)
+
+
+def _references(volume: Volume) -> list[NDArray[Any]]:
+    return [reference_image(volume, index) for index in range(len(volume))]
+
+
+def _mean(scores: Iterable[Scores]) -> Scores:
+    return Scores(*np.mean(list(scores), axis=0).tolist())
 
 
 def _scoring_phase(shape: tuple[int, ...]) -> NDArray[np.complex128]:

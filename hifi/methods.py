@@ -9,7 +9,7 @@ __all__ = ["METHODS", "InputError", "Method"]
 _IN = "hifi.reconstruction:"
 
 METHODS = MethodTable(
-    Method("hifi-mamba", "HiFi-Mamba", _IN + "by_network", shipped("hifi-mamba")),
+    Method("hifi-mamba", "HiFi-Mamba (ours)", _IN + "by_network", shipped("hifi-mamba")),
     Method("compressed-sensing", "Compressed sensing", _IN + "by_compressed_sensing"),
     Method("cg-sense", "CG-SENSE", _IN + "by_cg_sense", needs_coils=True),
     Method("grappa", "GRAPPA", _IN + "by_grappa", needs_coils=True),

@@ -9,7 +9,7 @@ __all__ = ["METHODS", "InputError", "Method"]
 _NETWORK = "m3sr.reconstruction:by_network"
 
 METHODS = MethodTable(
-    Method("m3sr", "M3SR", _NETWORK, shipped("m3sr")),
+    Method("m3sr", "M3SR (ours)", _NETWORK, shipped("m3sr")),
     Method("wiener", "Wiener estimation", "m3sr.wiener:by_wiener"),
     Method("per-pixel", "Per-pixel network", _NETWORK, shipped("per-pixel")),
 )

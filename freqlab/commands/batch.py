@@ -32,11 +32,13 @@ def run_batch(
 ) -> int:
     """`beside` names the further files that the job writes for an output."""
     plan = _plan(arguments, suffixes, sources_under)
+    if arguments.figure and len(plan) > 1:
+        raise InputError("--figure draws one input, and several were given.")
     outputs = {output for _, output in plan}
     if beside and (twice := outputs & {path for each in outputs for path in beside(each)}):
         raise InputError(f"Two results would be called {min(twice)}. Rename an input.")
     inputs = _identities([*(source for source, _ in plan), arguments.checkpoint, *other_inputs])
-    extras = [path for path in (arguments.scores, *other_outputs) if path]
+    extras = [path for path in (arguments.scores, arguments.figure, *other_outputs) if path]
     for path in extras:
         _refuse_to_replace(inputs, path)
     if len({path.resolve() for path in (*extras, arguments.output)}) <= len(extras):
@@ -56,10 +58,25 @@ def run_batch(
             else:
                 if not arguments.json:
                     tqdm.write(_summary(reports[-1]))
+                for fault in filter(None, (x.get("error") for x in _all(reports[-1]))):
+                    tqdm.write(printable(f"freqlab: {source.name}: {fault}"), file=sys.stderr)
     finally:
         if reports:  # After Ctrl-C too.
             _publish(reports, arguments)
-    return int(any("error" in report for report in reports))
+    return int(any("error" in each for report in reports for each in _all(report)))
+
+
+def _settings(report: Report, own: Report) -> Report:
+    """A compared method shares the input's settings, but for those that name the method."""
+    if own is report:
+        return report["settings"]
+    names = [*report["settings"], *["caveat"] * ("caveat" in own)]
+    return {k: own.get(k, None if k == "caveat" else report["settings"][k]) for k in names}
+
+
+def _all(report: Report) -> list[Report]:
+    """An input's report, and one for each method that it was compared with."""
+    return [report, *report.get("compared", [])]
 
 
 def _publish(reports: list[Report], arguments: Namespace) -> None:
@@ -67,9 +84,10 @@ def _publish(reports: list[Report], arguments: Namespace) -> None:
         print(as_json(reports))
     if arguments.scores:
         rows = [
-            {"input": r["input"]} | row | r["settings"]
+            {"input": r["input"]} | row | _settings(r, each) | row  # The row knows its slice.
             for r in reports
-            for row in r.get("scores", [])
+            for each in _all(r)
+            for row in each.get("scores", [])
         ]
         write_csv(arguments.scores, rows)
 
@@ -138,11 +156,16 @@ def _summary(report: Report) -> str:
     line = f"{report['input']} -> {report['outputs'][0]}"
     if acceleration := report["settings"].get("achieved_acceleration"):
         line += f"  {acceleration:.2f}x"
-    if scores := report["scores"]:
-        means = {
-            name: float(np.mean([row[name] for row in scores]))
-            for name in scores[0]
-            if name != "slice"
-        }
-        line += "".join(f"  {name} {cell(name, value)}" for name, value in means.items())
-    return "\n  ".join(map(printable, [line, *report["notes"]]))
+    others = [
+        " ".join([each["method"] + _means(each["scores"]), *each["notes"]])
+        for each in report.get("compared", [])
+        if "scores" in each
+    ]
+    caveats = filter(None, (_settings(report, each).get("caveat") for each in _all(report)))
+    lines = [line + _means(report["scores"]), *others, *caveats, *report["notes"]]
+    return "\n  ".join(map(printable, lines))
+
+
+def _means(scores: list[dict[str, float]]) -> str:
+    names = [name for row in scores[:1] for name in row if name != "slice"]
+    return "".join(f"  {k} {cell(k, float(np.mean([row[k] for row in scores])))}" for k in names)

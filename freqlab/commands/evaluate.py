@@ -1,103 +1,97 @@
 """freqlab evaluate"""
 
+import sys
 from argparse import Namespace
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import product
+from collections import defaultdict
+from contextlib import redirect_stdout
+from statistics import median
 from typing import Any
 
-import numpy as np
-from tqdm import tqdm
-
-import hifi
-import hifi.metrics
-import m3sr
-import m3sr.files.dataset
-import m3sr.metrics
-from freqcore import InputError, Method, NotApplicable
+from freqcore import InputError, Method
 from freqcore.files.splits import Split
-from freqcore.methods import MethodTable
+from freqlab.bench.scoring import MriScoring, SpectralScoring
+from freqlab.bench.sources import TABLES, Saved, compared
+from freqlab.bench.summary import size_of, summarise
+from freqlab.bench.typeset import check_name, readable, write_table
 from freqlab.commands.spectral import capture_of
-from freqlab.tables import Row, as_json, as_text
-from hifi.evaluation import subjects
-from m3sr.scene import Scene
+from freqlab.tables import as_json, as_text, printable, write_csv
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.convention == ("ntire" if arguments.problem == "mri" else "fastmri"):
-        raise InputError(f"The convention {arguments.convention} is not for {arguments.problem}.")
-    rows = list(_mri(arguments) if arguments.problem == "mri" else _spectral(arguments))
-    if not rows:
-        raise InputError(
-            f"{arguments.data} has nothing in its {arguments.split} split that these methods score."
-        )
-    print(as_json(rows) if arguments.json else as_text(rows))
-    return 0
+    a = arguments
+    if a.convention == ("ntire" if a.problem == "mri" else "fastmri"):
+        raise InputError(f"The convention {a.convention} is not for {a.problem}.")
+    _check_outputs(a)
+    with redirect_stdout(sys.stderr):  # What someone's function prints is no part of the results.
+        methods = _methods(a)
+        against, scoring = _against(a, methods), _scoring(a, methods)
+        each = list(scoring.rows())
+    caveats = {method.name: method.caveat for method in methods if method.caveat}
+    for message in [*caveats.values(), *scoring.notes, *scoring.failures]:
+        print(printable(f"freqlab: {message}"), file=sys.stderr)
+    if not each:
+        raise InputError(f"{a.data} has nothing in its {a.split} split that these methods score.")
+    print((as_json if a.json else as_text)(scoring.with_means(each)))
+    if a.scores:
+        write_csv(a.scores, [row | {"caveat": caveats.get(row["method"])} for row in each])
+    if a.table or not a.json:
+        rows, sizes = [scoring.grouped(row) for row in each], {m.name: size_of(m) for m in methods}
+        seconds: dict[tuple[Any, ...], list[float]] = defaultdict(list)
+        for row in rows:
+            seconds[*map(row.get, scoring.case), row["method"]] += filter(None, [row["seconds"]])
+        summary = list(summarise(rows, scoring.case, scoring.subject, scoring.scores, against))
+        for row in summary:
+            taken = seconds[*map(row.get, scoring.case), row["method"]]
+            row |= sizes[row["method"]] | {"seconds": median(taken) if taken else None}
+        for path in a.table:
+            write_table(path, summary, caveats)
+        if not a.json:
+            print("\n" + as_text(readable(summary)))
+    return int(bool(scoring.failures))
 
 
-def _methods(arguments: Namespace, table: MethodTable) -> list[Method]:
+def _check_outputs(arguments: Namespace) -> None:
+    for path in arguments.table:
+        check_name(path)
+    outputs = [path.resolve() for path in (*arguments.table, arguments.scores) if path]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("Each output needs a name of its own.")
+    for path in outputs:
+        if path.exists() and arguments.data.resolve() in path.parents:
+            raise InputError(f"{path} is among the data, and is never replaced.")
+
+
+def _methods(arguments: Namespace) -> list[Method]:
     """A checkpoint stands in for the default method's weights, or else for the only network's."""
-    chosen = [table.choose(name) for name in arguments.methods or list(table)[::-1]]
-    networks = [method.name for method in chosen if method.weights]
+    table, added = TABLES[arguments.problem], compared(arguments.compare, arguments.problem)
+    own = {method.name: method for method in added}
+    names = dict.fromkeys([*(arguments.methods or list(table)[::-1]), *own])
+    chosen = [own.get(name) or table.choose(name) for name in names]
+    networks = [method.name for method in chosen if method.weights and method.name in table]
     networks = [table.default.name] if table.default.name in networks else networks
     if arguments.checkpoint and len(networks) != 1:
         raise InputError("With --checkpoint, --methods must name the one network that it replaces.")
     return [m.pinned(arguments.checkpoint if m.name in networks else None) for m in chosen]
 
 
-def _split(arguments: Namespace) -> Split:
-    """Your own weights may have been trained on this very folder."""
-    return "unseen" if arguments.split == "test" and arguments.checkpoint else arguments.split
+def _against(arguments: Namespace, methods: list[Method]) -> str:
+    names, default = [method.name for method in methods], TABLES[arguments.problem].default.name
+    if arguments.against not in (None, *names):
+        raise InputError(f"--against must be one of {', '.join(names)}.")
+    return arguments.against or (default if default in names else names[0])
 
 
-def _mri(arguments: Namespace) -> list[Row]:
-    methods, rows = _methods(arguments, hifi.METHODS), []
-    files: Counter[bool] = Counter()  # These two go by whether there are several coils.
-    alike: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
-    each_subject = subjects(arguments.data, _split(arguments), arguments.convention)
-    for about, score in tqdm(each_subject, unit="subject", leave=False):
-        several, is_file = about["coils"] > 1, about["file"] != "all"
-        files[several] += is_file
-        for mask, rate, method in product(arguments.masks, arguments.accelerations, methods):
-            if method.needs_coils and not several:
-                continue
-            with suppress(NotApplicable):
-                scores = score(rate, mask=mask, method=method, device=arguments.device)
-                case = {"mask": mask, "acceleration": rate, "method": method.name}
-                rows.append(about | case | scores._asdict())
-                alike[several, *case.values()] += rows[-1:] if is_file else []
-    for (several, *_), each in alike.items():
-        if len(each) == files[several] > 1:  # A mean over only some files would flatter.
-            whole = {"anatomy": "all", "file": "mean", "coils": "several" if several else 1}
-            whole["slices"] = sum(row["slices"] for row in each)
-            rows.append(each[0] | whole | _means(each, hifi.metrics.Scores._fields))
-    return rows
-
-
-def _spectral(arguments: Namespace) -> Iterator[Row]:
-    data, split, capture = arguments.data, _split(arguments), capture_of(arguments)
-    scenes = m3sr.files.dataset.read_split(data, split, scoring=True)
-    simulated = bool(capture.camera or capture.light)
-    theirs = None if simulated else m3sr.files.dataset.camera_of(data, split)
-    for method in _methods(arguments, m3sr.METHODS) if scenes else ():
-        rows, camera = [], None if _learns_from_photos(method) else theirs
-        for name, (rgb, truth) in tqdm(scenes.items(), unit="scene", leave=False):
-            scene = capture.of(Scene(rgb, truth, camera=camera))
-            cube = m3sr.reconstruct(
-                scene.rgb, camera=scene.camera, method=method, device=arguments.device
-            )
-            scores = m3sr.metrics.all_scores(cube, truth, arguments.convention == "ntire")
-            rows.append({"method": method.name, "scene": name} | scores)
-        yield from rows
-        yield rows[0] | {"scene": "mean"} | _means(rows, scores)
-
-
-def _learns_from_photos(method: Method) -> bool:
-    """Your own network as published holds no camera model, so it takes photos as it was taught."""
-    is_own = method.sha256 != m3sr.METHODS[method.name].sha256
-    return is_own and not getattr(method.weights, "config", {}).get("head_width")
-
-
-def _means(rows: list[Row], names: Iterable[str]) -> Row:
-    return {name: float(np.mean([row[name] for row in rows])) for name in names}
+def _scoring(arguments: Namespace, methods: list[Method]) -> MriScoring | SpectralScoring:
+    a, table = arguments, TABLES[arguments.problem]
+    # Your own weights may have been trained on this very folder.
+    is_own = a.checkpoint or any(m.weights and m.name not in table for m in methods)
+    split: Split = "unseen" if a.split == "test" and is_own else a.split
+    common = (a.data, split, methods, a.convention, a.device)
+    if a.problem == "spectral":
+        return SpectralScoring(*common, capture_of(a))
+    if len(a.masks) * len(a.accelerations) > 1 and any(type(m.function) is Saved for m in methods):
+        raise InputError(
+            "A folder of results was made with one mask and acceleration. "
+            "Name them with --masks and --accelerations."
+        )
+    return MriScoring(*common, a.masks, a.accelerations)

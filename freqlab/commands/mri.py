@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from freqcore import InputError
 from freqlab.commands.batch import run_batch
+from freqlab.commands.compare import Bench
 from freqlab.jobs import MriJob
 from hifi import MASKS
 from hifi.acquisition import Sampling
@@ -30,8 +31,9 @@ def run(arguments: Namespace) -> int:
     mask = read_mask(mask_file) if mask_file else a.mask
     sampling = Sampling(mask, a.acceleration, a.centre_fraction, a.seed, a.noise, a.phase, a.coils)
     reading = VolumeOptions(a.variable, a.domain, a.stack, a.axes, a.shift)
-    job = MriJob(sampling, reading, a.method, a.checkpoint, a.device, a.slice, a.save_mask, a.part)
+    bench = Bench.of(a)
+    job = MriJob(sampling, reading, bench.method, None, a.device, a.slice, a.save_mask, a.part)
     track = partial(tqdm, unit="slice", leave=False, delay=1)
-    return run_batch(
-        a, partial(job, track=track), OUTPUT_SUFFIXES, volumes_under, [mask_file], [a.save_mask]
-    )
+    work = bench.beside(partial(job, track=track), partial(bench.images, job))
+    inputs = [mask_file, *bench.inputs]
+    return run_batch(a, work, OUTPUT_SUFFIXES, volumes_under, inputs, [a.save_mask])

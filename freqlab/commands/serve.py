@@ -6,14 +6,17 @@ import threading
 from argparse import Namespace
 from tempfile import TemporaryDirectory
 
-from freqlab.page import Page
-from freqlab.server import workers
-from freqlab.tabs import served
+from freqlab.bench.sources import join_tables
 
 
 def run(arguments: Namespace) -> int:
     if threading.current_thread() is not threading.main_thread():
         return 0  # `gradio app.py` runs app.py a second time, from a thread, to reload it.
+    join_tables(arguments.compare)  # First, since the page's menus are made as it is imported.
+    from freqlab.page import Page
+    from freqlab.server import workers
+    from freqlab.tabs import served
+
     served.MRI.use(arguments.mri_checkpoint)
     served.SPECTRAL.use(arguments.spectral_checkpoint)
     workers.ration_threads()

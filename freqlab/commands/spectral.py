@@ -2,10 +2,12 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from freqlab.allocator import returning_freed_memory
 from freqlab.commands.batch import run_batch
+from freqlab.commands.compare import Bench
 from freqlab.jobs import SpectralJob
 from m3sr.files import OUTPUT_SUFFIXES, Capture, CubeOptions
 from m3sr.files.dataset import scenes_under
@@ -24,10 +26,11 @@ def run(arguments: Namespace) -> int:
         patch_reflectance=a.patch_reflectance,
         chart=a.chart,
     )
+    bench = Bench.of(a)
     job = SpectralJob(
         reading,
-        a.method,
-        a.checkpoint,
+        bench.method,
+        None,
         a.device,
         capture=capture,
         radiance=a.radiance,
@@ -35,8 +38,11 @@ def run(arguments: Namespace) -> int:
     )
     files = [x for x in (capture.camera, capture.light) if isinstance(x, Path)]
     beside = bounds_beside if a.interval else None
+    work = bench.beside(job, partial(bench.cubes, job, a.band))
     with returning_freed_memory():
-        return run_batch(a, job, OUTPUT_SUFFIXES, scenes_under, files, beside=beside)
+        return run_batch(
+            a, work, OUTPUT_SUFFIXES, scenes_under, files + bench.inputs, beside=beside
+        )
 
 
 def capture_of(arguments: Namespace) -> Capture:

@@ -33,9 +33,9 @@ class Offer:
     def __getitem__(self, name: str) -> Method:
         return self._pinned.get(name) or self._pinned.setdefault(name, self.table.choose(name))
 
-    def network(self, *, fast: bool = True) -> Any:
-        """The default method's. Only the plain one has gradients."""
-        return self._family.shared(self[self.default].weights or "", device(), fast)
+    def network(self, name: str | None = None, *, fast: bool = True) -> Any:
+        """The named method's, or the default's. Only the plain one has gradients."""
+        return self._family.shared(self[name or self.default].weights or "", device(), fast)
 
 
 MRI = Offer(hifi.METHODS, hifi.network.FAMILY)

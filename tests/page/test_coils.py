@@ -64,7 +64,7 @@ def test_the_phase_is_the_datas_own(head):
     image = uploaded(hifi.to_kspace((head[::4, ::4] + 0.1) * np.exp(1j * phase)))
     panels = view("mri/phases", acquisition=image, acceleration=2).viewers["phases"]
     np.testing.assert_allclose(panels["Reference"].values, phase, atol=1e-4)
-    assert np.nanmedian(np.abs(panels["HiFi-Mamba"].values - phase)) < 0.1
+    assert np.nanmedian(np.abs(panels["HiFi-Mamba (ours)"].values - phase)) < 0.1
 
 
 @pytest.mark.parametrize("rows", [False, True])

@@ -76,7 +76,7 @@ def test_each_row_of_a_table_names_its_own_method(visit):
     assert found == {
         "Zero-filled": ("zero-filled", False),
         "Compressed sensing": ("compressed-sensing", False),
-        "HiFi-Mamba": ("hifi-mamba", True),
+        "HiFi-Mamba (ours)": ("hifi-mamba", True),
         "The reference itself": ("", False),
     }
     visitor.tab("Spectral")
