@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def bundled(folder: str) -> Path:
-    """assets/ or checkpoints/. A wheel prefixes their names, which are too common to claim."""
+    """A folder such as assets/. A wheel prefixes its name, which is too common to claim."""
     root = Path(__file__).resolve().parent.parent
     installed = root / f"freqlab_{folder}"
     return installed if installed.is_dir() else root / folder

@@ -9,13 +9,16 @@ from typing import Any
 
 import gradio as gr
 from fastapi import FastAPI
+from starlette.middleware import Middleware
 
 from freqcore import InputError
 from freqcore.files.limits import MAX_FILE_BYTES
+from freqlab.server import manual
 from freqlab.server.cache import LIFETIME_SECONDS
 from freqlab.server.routes import SWEEP_SECONDS, answer, housekeeping, routes
+from freqlab.server.sharing import Previews
 from freqlab.server.site import STATIC, Site, Tab
-from freqlab.tabs import inside, learn, mri, panels, served, spectral
+from freqlab.tabs import inside, learn, mri, panels, poster, served, spectral
 
 SITE = Site((mri.TAB, spectral.TAB, inside.TAB, learn.TAB))
 
@@ -67,7 +70,11 @@ def _options() -> dict[str, Any]:
         "theme": gr.themes.Base(primary_hue="indigo", neutral_hue="slate", **fonts),
         "head": SITE.head(panels.colour_maps()),
         "favicon_path": str(STATIC / "icon.svg"),
-        "app_kwargs": {"routes": routes(SITE), "lifespan": partial(housekeeping, SITE)},
+        "app_kwargs": {
+            "routes": [manual.route(), *routes(SITE)],
+            "lifespan": partial(housekeeping, SITE),
+            "middleware": [Middleware(Previews, poster.TITLE, poster.DESCRIPTION, poster.picture)],
+        },
     }
 
 

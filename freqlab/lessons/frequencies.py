@@ -10,7 +10,7 @@ _RINGS = 32
 
 def amplitude_by_frequency(image: Array) -> tuple[Array, Array]:
     """Rings of spatial frequency, in cycles per pixel, and the RMS amplitude of (H, W) in each."""
-    rings = (_radius(image) * 2 * _RINGS).astype(int).ravel()
+    rings = (radius(image.shape) * 2 * _RINGS).astype(int).ravel()
     counts = np.bincount(rings)[:_RINGS]
     power = np.bincount(rings, np.abs(np.fft.fft2(image, norm="ortho")).ravel().astype(float) ** 2)
     used = np.flatnonzero(counts)
@@ -35,8 +35,9 @@ def spectrum(features: Array) -> Array:
 def low_share(spectrum: Array) -> float:
     """The share of a `spectrum`'s energy under a quarter of a cycle per sample."""
     power = np.fft.ifftshift(spectrum) ** 2
-    return float(power[_radius(power) < 0.25].sum() / (power.sum() or 1))
+    return float(power[radius(power.shape) < 0.25].sum() / (power.sum() or 1))
 
 
-def _radius(image: Array) -> Array:
-    return np.hypot(np.fft.fftfreq(image.shape[0])[:, None], np.fft.fftfreq(image.shape[1]))
+def radius(shape: tuple[int, ...]) -> Array:
+    """Each frequency of (H, W) in cycles per pixel, laid out as `np.fft.fft2` does."""
+    return np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.fftfreq(shape[1]))

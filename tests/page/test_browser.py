@@ -36,7 +36,9 @@ def test_arrival_shows_a_real_result_without_scrolling(visit, head):
     expect(visitor.page.locator("[data-viewer=mri] figure:visible")).to_have_count(9)
     box = visitor.page.locator("[data-viewer=mri]").bounding_box()
     assert box["y"] + box["height"] <= 768
-    expect(visitor.page.get_by_text("not for diagnosis")).to_be_in_viewport()
+    expect(
+        visitor.page.get_by_text("not for diagnosis").locator("visible=true")
+    ).to_be_in_viewport()
     visitor.tab("Spectral")
     expect(visitor.page.locator("[data-chart=spectrum]")).to_be_in_viewport(ratio=1)
 
@@ -112,15 +114,17 @@ def test_hover_zoom_window_wipe_and_save_need_no_server(visit):
 
 def test_drawing_and_erasing_change_the_mask(visit):
     visitor, rates = visit("mask=blank"), []
-    for tool in ("pan", "draw", "erase"):
-        visitor.set("tool", tool)
-        visitor.drag("mri", "kspace", (0.2, 0.5), (0.4 if tool == "erase" else 0.8, 0.5))
+    for tool in (None, "Draw", "Erase"):
+        if tool:
+            visitor.page.get_by_role("button", name=tool, exact=True).click()
+        visitor.drag("mri", "kspace", (0.2, 0.5), (0.4 if tool == "Erase" else 0.8, 0.5))
         rates.append(number(visitor.caption("mri", "kspace")))
     assert rates[0] > rates[2] > rates[1]
     assert rates[1] == pytest.approx(256**2 / (0.6 * 256 * 9), rel=0.15)
-    visitor.page.get_by_text("Clear drawing").click()
-    visitor.settle()
-    assert number(visitor.caption("mri", "kspace")) == rates[0]
+    for button, rate in zip(("Clear drawing", "Undo", "Undo"), (0, 2, 1), strict=True):
+        visitor.page.get_by_role("button", name=button).click()
+        visitor.settle()
+        assert number(visitor.caption("mri", "kspace")) == rates[rate]
 
 
 def test_subbands_frequency_and_sweep(visit):
@@ -333,9 +337,9 @@ def test_a_link_restores_the_view(visit):
         ("acquisition", "shoulder"),
         ("mask", "spiral"),
         ("acceleration", 6),
-        ("tool", "erase"),
     ):
         lecturer.set(name, value)
+    lecturer.page.get_by_role("button", name="Erase").click()
     lecturer.drag("mri", "kspace", (0.1, 0.2), (0.7, 0.4))
     lecturer.page.locator("[data-viewer=mri]").get_by_label("Zoom in").click()
     lecturer.settle()

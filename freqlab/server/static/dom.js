@@ -50,6 +50,16 @@ export function oncePerFrame(draw) {
   };
 }
 
+let following = null;
+
+/** Scroll to an element, and stay with it while pictures arrive above it, until the visitor moves. */
+export function bringIntoView(element) {
+  following?.disconnect();
+  const observer = (following = new ResizeObserver(() => element.checkVisibility() && element.scrollIntoView()));
+  observer.observe(element.closest(".lab"));
+  for (const type of ["wheel", "pointerdown", "keydown"]) addEventListener(type, () => observer.disconnect(), { once: true, passive: true });
+}
+
 export function download(blob, name) {
   const href = URL.createObjectURL(blob);
   make("a", { href, download: name }).click();

@@ -20,7 +20,7 @@ export function listen(viewer, id, canvas) {
     if (event.button !== 0 || !viewer.panel(id)) return;
     canvas.setPointerCapture(event.pointerId);
     const from = point(event);
-    drag = { from, start: [event.clientX, event.clientY], tool: viewer.on.drag?.(id, nearest(from), event) };
+    drag = { from, start: [event.clientX, event.clientY], tool: viewer.dragging(id, nearest(from), event) };
     viewer.setCursor(inside(from) ? from : null);
   };
   canvas.onpointermove = (event) => {
@@ -60,7 +60,7 @@ export function listen(viewer, id, canvas) {
     else if (event.key === "-") viewer.zoomBy(0.5, at);
     else if (event.key === "0") viewer.reset();
     else if (event.key === "Enter") {
-      const tool = viewer.on.drag?.(id, at, event);
+      const tool = viewer.dragging(id, at, event);
       if (tool) tool.end?.();
       else viewer.on.pick?.(id, at);
     } else return;

@@ -2,6 +2,7 @@
 
 import { all, button, make, one } from "./dom.js";
 import * as settings from "./settings.js";
+import * as tries from "./tries.js";
 
 /** Apply the link that the page was opened with, and keep it up to date. */
 export function start(tabs) {
@@ -30,6 +31,8 @@ export function start(tabs) {
   settings.watch(null, update);
   document.addEventListener("toggle", update, true);
   for (const root of tabs) new ResizeObserver(update).observe(root);
+
+  tries.start();
 
   const copy = one("#copy-link");
   copy.onclick = async () => {

@@ -29,14 +29,24 @@ export function set(name, value) {
   changed(name);
 }
 
+/** A control as a person would say it: "Mask: Radial". Nothing, if it has no say at present. */
+export function spoken(name) {
+  const element = control(name);
+  const label = element.closest("label");
+  if (element.disabled || !get(name) || label?.hidden) return [];
+  if (!label) return element.title;
+  return `${element.ariaLabel ?? label.firstElementChild.textContent.trim()}: ${element.selectedOptions?.[0].text ?? element.ariaValueText}`;
+}
+
 /** Call `listener` when one of the named settings changes or, with no names, when any does. */
 export function watch(names, listener) {
   listeners.push({ names, listener });
 }
 
 function changed(name) {
-  const output = control(name).closest("label")?.querySelector("output");
-  if (output) output.value = get(name) + output.dataset.unit;
+  // Not an <output>, which would take the label's name from the slider.
+  const reading = control(name).closest("label")?.querySelector("[data-unit]");
+  if (reading) reading.textContent = control(name).ariaValueText = get(name) + reading.dataset.unit;
   for (const { names, listener } of listeners) if (!names || names.includes(name)) listener();
 }
 

@@ -7,6 +7,7 @@ import { bitmap, drawImage, drawMark, placement, slide, strip } from "./paint.js
 import * as settings from "./settings.js";
 
 const WIPE = "wipe";
+const GRIP = 20; // Pixels to each side of the wipe's divider.
 const HELP = "Drag to pan, Ctrl-scroll to zoom. Keys: arrows move the cursor, + and − zoom, Enter picks.";
 const wholeView = () => ({ zoom: 1, x: 0.5, y: 0.5, windows: {}, wipe: null });
 
@@ -206,6 +207,17 @@ export class Viewer {
     cell.value.textContent = `(${x * this.block[0]}, ${y * this.block[1]})  ${text.join(", ")}`;
   }
 
+  /** What a drag on a panel does, if it does not pan. A zoomed wipe pans, except at its divider. */
+  dragging(id, at, event) {
+    if (id !== WIPE || event.type !== "pointerdown") return this.on.drag?.(id, at, event);
+    const [place, { clientWidth }] = [this.placement(id), this.cells.get(id).canvas];
+    const share = ({ x }) => clamp((place.left + x * place.width) / clientWidth, 0, 1);
+    if (this.view.zoom > 1 && Math.abs(share(at) - this.view.wipe.at) * clientWidth > GRIP) return null;
+    const move = (to) => this.change({ wipe: { ...this.view.wipe, at: share(to) } });
+    move(at);
+    return { move };
+  }
+
   wipedAt(place, width) {
     const { left, right, at } = this.view.wipe;
     const onRight = this.cursor && place.left + this.cursor.x * place.width > at * width;
@@ -227,6 +239,7 @@ export class Viewer {
       context.fillStyle = "#fff";
       context.fillRect(edge, 0, 1.5, height);
       context.restore();
+      if (context.canvas.isConnected) drawHandle(context, edge, height / 2);
     }
     for (const mark of this.marks) drawMark(context, place, mark);
     return place;
@@ -235,9 +248,16 @@ export class Viewer {
   save() {
     const inGrid = all(":scope > :not([hidden])", this.grid).map((child) => child.dataset.panel);
     const ids = this.panel(WIPE) ? [WIPE] : inGrid;
+    /** @type {any[]} */
     const items = ids.map((id) => this.panel(id) && { panel: this.describe(id), range: this.range(this.panel(id)), extent: this.extent(this.panel(id)), draw: (...box) => this.paint(id, ...box) });
     const columns = Math.min(ids.length, Number(this.root.style.getPropertyValue("--most")));
-    if (items.some(Boolean)) slide(items, columns).toBlob((blob) => download(blob, `freqlab-${this.name}.png`));
+    if (!items.some(Boolean)) return;
+    // The figure names its input: in the tools' cell if there is one, or else at its foot.
+    const about = this.root.closest("[data-about]")?.dataset.about.split(" ").flatMap(settings.spoken) ?? [];
+    const spare = ids.indexOf(undefined);
+    if (spare >= 0) items[spare] = { panel: { title: "FreqLab" }, extent: items.find(Boolean).extent, draw: (context, width) => writeLines(context, about, 0, 30, width) };
+    const figure = slide(items, columns);
+    (spare < 0 && about.length ? withFoot(figure, about.join(" · ")) : figure).toBlob((blob) => download(blob, `freqlab-${this.name}.png`));
   }
 
   makeTools() {
@@ -300,6 +320,30 @@ export class Viewer {
     fill(this.wipeRight, titled(this.comparable(this.view.wipe.left)), this.view.wipe.right);
     this.wipeAt.value = this.view.wipe.at;
   }
+}
+
+function writeLines(context, lines, left, top, width) {
+  Object.assign(context, { fillStyle: "#111", font: "20px system-ui, sans-serif", textAlign: "left" });
+  lines.forEach((line, index) => context.fillText(line, left, top + 30 * index, width));
+}
+
+function withFoot(figure, text) {
+  const canvas = make("canvas", { width: figure.width, height: figure.height + 30 });
+  const context = canvas.getContext("2d");
+  context.fillStyle = "#fff";
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  context.drawImage(figure, 0, 0);
+  writeLines(context, [text], 20, figure.height + 12, figure.width - 40);
+  return canvas;
+}
+
+function drawHandle(context, x, y) {
+  Object.assign(context, { fillStyle: "#fff", font: "bold 16px system-ui, sans-serif" });
+  context.beginPath();
+  context.arc(x, y, 13, 0, 2 * Math.PI);
+  context.fill();
+  context.fillStyle = "#111";
+  context.fillText("↔", x - context.measureText("↔").width / 2, y + 5);
 }
 
 function fill(select, options, chosen) {

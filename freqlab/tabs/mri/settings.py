@@ -35,7 +35,6 @@ _SHIFTS = _UNSAID | {
 _DOMAINS = _UNSAID | {"kspace": "k-space", "image": "An image"}
 _ARRAYS = (2**n for n in range(1, MOST_SIMULATED_COILS.bit_length()))
 _COILS = {"1": "As in the data"} | {str(count): f"{count}, simulated" for count in _ARRAYS}
-_TOOLS = {"pan": "Pans", "draw": "Draws samples", "erase": "Erases samples"}
 
 
 class AcquisitionSettings(Settings):
@@ -86,5 +85,5 @@ class ExportSettings(AcquisitionSettings):
 
 
 class Brush(Settings):
-    tool: str = menu("Dragging on k-space", _TOOLS)
+    tool: str = control("hidden", "Dragging on k-space", "pan")
     brush: int = slider("Brush radius", 4, 0, 20, 1, unit=" px")

@@ -1,9 +1,10 @@
-// The MRI tab's own behaviour: slices, drawing on k-space, and the sweep.
+// The MRI tab's own behaviour: slices, coils and the sweep.
 
 import { all, one } from "../../server/static/dom.js";
 import { charts, isCurrent, onData, settingsOf, viewers, yieldsTo } from "../../server/static/lanes.js";
 import * as settings from "../../server/static/settings.js";
 import { fetchView } from "../../server/static/sheet.js";
+import * as drawing from "./drawing.js";
 
 const ACCELERATIONS = [2, 3, 4, 6, 8, 10, 12, 16];
 
@@ -19,10 +20,9 @@ export function start() {
     slice.closest("label").hidden = input.slices === 1;
     firstCoil.closest("label").hidden = input.coils <= Number(firstCoil.step);
     one("#coils").hidden = input.coils === 1;
-    one("#clear-strokes").hidden = !settings.get("strokes");
-    viewers.mri.root.classList.toggle("drawing", !input.undersampled && settings.get("tool") !== "pan");
+    drawing.showTools();
   };
-  settings.watch(["mask", "strokes", "tool", "rival"], showControls);
+  settings.watch(["mask", "rival"], showControls);
   showControls();
   for (const { value, selected } of rival.options) if (!selected) viewers.mri.show({ [value]: null, [`${value}-error`]: null });
 
@@ -39,22 +39,8 @@ export function start() {
     settings.set("slice", String(slice.valueAsNumber || Math.floor(data.slices / 2)));
   };
 
-  viewers.mri.on.drag = (id, at) => (id === "kspace" && viewers.mri.root.classList.contains("drawing") ? beginStroke(at) : null);
-  one("#clear-strokes").onclick = () => settings.set("strokes", "");
+  drawing.start();
   startSweep();
-}
-
-/** Strokes are written as lessons/drawing.py reads them. */
-function beginStroke(at) {
-  let [text, last] = [settings.get("strokes") + settings.get("tool")[0] + settings.get("brush"), null];
-  const move = ({ x, y }) => {
-    if (last && Math.hypot(x - last.x, y - last.y) * viewers.mri.view.zoom < 0.012) return;
-    last = { x, y };
-    text += `.${Math.floor(1000 * x)}.${Math.floor(1000 * y)}`;
-    settings.set("strokes", text);
-  };
-  move(at);
-  return { move };
 }
 
 function startSweep() {
