@@ -26,7 +26,7 @@ def route() -> Route:
 @cache
 def _files() -> dict[str, Path]:
     """All that may be asked for, by its path in the repository, which is how pages link."""
-    files = {}
+    files: dict[str, Path] = {}
     for name, folder in ((name, bundled(name)) for name in _FOLDERS):
         found = (path for path in sorted(folder.rglob("*")) if path.suffix in _KINDS)
         files |= {f"{name}/{path.relative_to(folder).as_posix()}": path for path in found}
