@@ -15,7 +15,7 @@ class MachineError(InputError, OSError):
     """The input may be sound, but this machine lacks a library, memory or disk space."""
 
 
-_PACKAGES = {"PIL": "pillow", "pillow_heif": "pillow-heif", "skimage": "scikit-image"}
+_PACKAGES = {"PIL": "pillow", "pi_heif": "pi-heif", "skimage": "scikit-image"}
 _PACKAGES |= {"colour": "colour-science", "pywt": "PyWavelets"}
 _SYSTEM_FAULTS = (errno.EIO, errno.EFBIG, errno.EMFILE, errno.ENAMETOOLONG, errno.EROFS)
 

@@ -12,6 +12,8 @@ from itertools import pairwise
 
 import torch
 
+from freqcore.pacing import pause
+
 # PyTorch's OpenMP threads spin between operations, so other threads would fight them for the
 # cores. Lending the jobs to them nearly doubles the speed of a scan inside a network.
 _openmp_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
@@ -40,6 +42,7 @@ def run_together(jobs: Sequence[Callable[[], None]]) -> None:
 
 def run_in_ranges(work: Callable[[int, int], None], count: int) -> None:
     """work(first, last), for each thread's share of `count` things."""
+    pause()
     threads = torch.get_num_threads()
     edges = [count * index // threads for index in range(threads + 1)]
     run_together([partial(work, *share) for share in pairwise(edges)])

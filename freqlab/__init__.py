@@ -8,8 +8,14 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 
 
-def mount(app: "FastAPI", path: str) -> "FastAPI":
-    """Put the page in your own FastAPI app, at a path such as "/course/mri"."""
-    from freqlab.page import Page  # Here, so that `freqlab --help` loads neither Gradio nor torch.
+def mount(app: "FastAPI", path: str, memory: float | None = None) -> "FastAPI":
+    """Put the page in your own FastAPI app, at a path such as "/course/mri".
 
+    `memory` is the most that it may use, in GB.
+    """
+    from freqlab.page import Page  # Here, so that `freqlab --help` loads neither Gradio nor torch.
+    from freqlab.server.memory import memory as budget
+
+    if memory is not None:
+        budget.set_budget(memory)
     return Page().mount(app, path)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # From malloc.h.
+_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 def keep_freed_memory() -> None:
@@ -17,11 +18,16 @@ def keep_freed_memory() -> None:
     allocator through the environment is left alone.
     """
     tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
-    if platform.libc_ver()[0] == "glibc" and not tuned:
+    if _GLIBC and not tuned:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_TRIM_THRESHOLD, 512 * 2**20)
         mallopt(_ARENA_MAX, 1)  # Or each of a server's threads would keep a hoard of its own.
+
+
+def return_freed_memory() -> None:
+    if _GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
@@ -30,8 +36,8 @@ def returning_freed_memory(seconds: float = 2) -> Iterator[None]:
     done = threading.Event()
 
     def trim() -> None:
-        while platform.libc_ver()[0] == "glibc" and not done.wait(seconds):
-            ctypes.CDLL(None).malloc_trim(0)
+        while not done.wait(seconds):
+            return_freed_memory()
 
     threading.Thread(target=trim, daemon=True).start()
     try:

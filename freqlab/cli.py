@@ -41,6 +41,9 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--host", help="address to serve on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="default: the first free one from 7860")
     parser.add_argument(
+        "--memory", type=float, metavar="GB", help="the most that the page may use (default: 4)"
+    )
+    parser.add_argument(
         "--mri-checkpoint", type=Path, metavar="FILE", help="serve your own HiFi-Mamba weights"
     )
     parser.add_argument(

@@ -5,7 +5,7 @@ Arguments and results are plain values, so that a job can run in a forked GPU wo
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,15 +18,17 @@ import m3sr.files
 from freqcore import InputError, Method
 from freqcore.checkpoint import current
 from freqcore.files.record import Record
-from freqlab import __version__
+from freqcore.pacing import paced
+from freqlab import __version__, costs
 from hifi.acquisition import Sampling, acquire
 from hifi.files import VolumeOptions
+from hifi.volume import Volume
 from m3sr.adaptation import Floats
 from m3sr.files import Capture, CubeOptions
 from m3sr.files.write import bounds_beside
 from m3sr.metrics import all_scores
 from m3sr.physics.camera import SRGB
-from m3sr.physics.colorimetry import D65
+from m3sr.physics.colorimetry import BANDS, D65
 from m3sr.scene import Scene
 from m3sr.uncertainty import CAVEAT, WEIGHTS, bounds_by_rows, check_level
 
@@ -38,6 +40,17 @@ PARTS: dict[str, Callable[[Any], Any]] = {
     "phase": np.angle,
 }
 _CUBES = ("estimate", "lower bound", "upper bound")
+_CUBES_TO_SCORE = 7  # The estimate, and the metrics' temporaries.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a job will take, in bytes and roughly in seconds."""
+
+    input: int  # In memory.
+    memory: float  # Besides the input.
+    disk: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -56,15 +69,37 @@ class MriJob:
     ) -> Report:
         """Reconstruct `source` into `output`. `track` may wrap the slices in a progress bar."""
         started = time.perf_counter()
+        return self.run(self.read(source), output, track) | _took(started)
+
+    def read(self, source: Path) -> Volume:
+        return hifi.files.read_volume(source, self.reading)
+
+    def plan(self, volume: Volume) -> Plan:
+        _, coils, height, width = volume.data.shape
+        method, count = hifi.METHODS.choose(self.method, self.checkpoint), len(self._slices(volume))
+        cost = costs.of_slice(method, (max(coils, self.sampling.coils), height, width))
+        result = count * height * width * (8 if self.part == "complex" else 4)
+        memory = max(cost.bytes + result, 3 * result)  # Writers turn and convert it.
+        return Plan(volume.data.nbytes, memory, 2 * result, count * cost.seconds)
+
+    def _slices(self, volume: Volume) -> Sequence[int]:
+        return range(len(volume)) if self.slice is None else [self.slice]
+
+    def run(
+        self, volume: Volume, output: Path, track: Callable[[Any], Iterable[int]] = iter
+    ) -> Report:
+        started = time.perf_counter()
         method = hifi.METHODS.choose(self.method, self.checkpoint)
-        volume = hifi.files.read_volume(source, self.reading)
-        images, scores = [], []
-        for index in track(range(len(volume)) if self.slice is None else [self.slice]):
+        offset = np.float32(volume.offset if self.part == "magnitude" else 0)
+        images, scores, slices = [], [], self._slices(volume)
+        for index, _ in zip(track(slices), paced(slices, "Slice"), strict=True):
             acquisition = acquire(volume, index, self.sampling)
             image = acquisition.image(method=method, device=self.device)
-            images.append(PARTS[self.part](image))
+            images.append(PARTS[self.part](image) + offset)
             if measured := acquisition.score(np.abs(image)):
                 scores.append({"slice": index, **measured._asdict()})
+        stack = np.stack(images)
+        del images
 
         settings = provenance(method)
         settings |= self.sampling.describe() if volume.mask is None else {"mask": "as acquired"}
@@ -76,8 +111,7 @@ class MriJob:
         geometry = volume.geometry
         if geometry is not None and self.slice is not None:
             geometry = geometry.of_slice(self.slice, len(volume))
-        offset = np.float32(volume.offset if self.part == "magnitude" else 0)
-        written = hifi.files.write_volume(output, np.stack(images) + offset, settings, geometry)
+        written = hifi.files.write_volume(output, stack, settings, geometry)
         if self.mask_output:
             written += hifi.files.write_mask(self.mask_output, acquisition.mask, settings)
         return _report(written, settings, volume.describe(), scores, started)
@@ -100,7 +134,9 @@ class SpectralJob:
 
     def __call__(self, source: Path, output: Path) -> Report:
         started = time.perf_counter()
-        method = m3sr.METHODS.choose(self.method, self.checkpoint)
+        return self.run(self.read(source), output) | _took(started)
+
+    def read(self, source: Path) -> Scene:
         scene = m3sr.files.read_scene(source, self.reading, self.capture)
         if math.prod(scene.rgb.shape[:2]) > self.max_pixels:
             raise InputError(
@@ -109,6 +145,19 @@ class SpectralJob:
             )
         if scene.sensor:  # RAW has 16 bits, and the cube needs the room.
             scene = replace(scene, rgb=np.rint(65535 * scene.rgb).astype(np.uint16))
+        return scene
+
+    def plan(self, scene: Scene) -> Plan:
+        method, pixels = m3sr.METHODS.choose(self.method, self.checkpoint), scene.rgb.size // 3
+        cost, cube = costs.of_photo(method, pixels, bool(scene.camera)), 4 * BANDS * pixels
+        if scene.cube is None:  # The cost counts the photo.
+            return Plan(0, cost.bytes, cube * (3 if self.interval else 1), cost.seconds)
+        memory = max(cost.bytes, _CUBES_TO_SCORE * cube)
+        return Plan(cube, memory, cube * (3 if self.interval else 1), cost.seconds)
+
+    def run(self, scene: Scene, output: Path) -> Report:
+        started = time.perf_counter()
+        method = m3sr.METHODS.choose(self.method, self.checkpoint)
         cube = m3sr.reconstruct(scene.rgb, camera=scene.camera, method=method, device=self.device)
         scores = [] if scene.cube is None else [all_scores(cube, scene.cube)]
         settings = provenance(method) | self.capture.described()
@@ -168,4 +217,8 @@ def _report(
         "settings": settings,
         "notes": list(notes),
     }
-    return report | {"scores": scores, "seconds": round(time.perf_counter() - started, 3)}
+    return report | {"scores": scores} | _took(started)
+
+
+def _took(started: float) -> Report:
+    return {"seconds": round(time.perf_counter() - started, 3)}

@@ -3,28 +3,32 @@
 import html
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any
 
 import gradio as gr
 from fastapi import FastAPI
+from gradio.context import LocalContext
 from starlette.middleware import Middleware
+from starlette.requests import Request
 
 from freqcore import InputError
 from freqcore.files.limits import MAX_FILE_BYTES
 from freqlab.server import manual
-from freqlab.server.cache import LIFETIME_SECONDS
-from freqlab.server.routes import SWEEP_SECONDS, answer, housekeeping, routes
+from freqlab.server.assets import LightAssets
+from freqlab.server.memory import LIFETIME_SECONDS
+from freqlab.server.routes import SWEEP_SECONDS, housekeeping, routes
 from freqlab.server.sharing import Previews
 from freqlab.server.site import STATIC, Site, Tab
+from freqlab.server.tasks import Task
 from freqlab.tabs import inside, learn, mri, panels, poster, served, spectral
 
 SITE = Site((mri.TAB, spectral.TAB, inside.TAB, learn.TAB))
 
-# One export at a time: a full-size cube can take gigabytes.
-_QUEUE: dict[str, Any] = {"concurrency_id": "export", "concurrency_limit": 1}
-_PRIVATE: dict[str, Any] = {"api_visibility": "private"}
+# API calls take turns with the page's work. This only bounds the threads that wait.
+_QUEUE: dict[str, Any] = {"concurrency_id": "api", "concurrency_limit": 8}
 _TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
 
 
@@ -71,9 +75,12 @@ def _options() -> dict[str, Any]:
         "head": SITE.head(panels.colour_maps()),
         "favicon_path": str(STATIC / "icon.svg"),
         "app_kwargs": {
-            "routes": [manual.route(), *routes(SITE)],
+            "routes": [manual.route(), *routes(SITE, _on_behalf)],
             "lifespan": partial(housekeeping, SITE),
-            "middleware": [Middleware(Previews, poster.TITLE, poster.DESCRIPTION, poster.picture)],
+            "middleware": [
+                Middleware(LightAssets),
+                Middleware(Previews, poster.TITLE, poster.DESCRIPTION, poster.picture),
+            ],
         },
     }
 
@@ -87,19 +94,17 @@ def _script(call: str, *scripts: str) -> str:
 
 def _add_tab(tab: Tab) -> None:
     with gr.Tab(tab.name):
-        place = f"lab.place('{tab.name}', element, (settings) => trigger('submit', {{ settings }}))"
-        home = gr.HTML(js_on_load=_script(place), apply_default_css=False)
-        sheet = gr.JSON(visible=False)
-    if view := tab.export:
+        gr.HTML(js_on_load=_script(f"lab.place('{tab.name}', element)"), apply_default_css=False)
 
-        def export(event: gr.EventData) -> dict[str, Any]:
-            return vars(answer(view, event.settings))
 
-        # Through Gradio's queue, whose heartbeat outlasts a proxy's patience, as ZeroGPU needs.
-        asked = home.submit(export, None, sheet, **_PRIVATE, **_QUEUE)
-        tell = f"(sheet) => void {_script(f'lab.exported({tab.name!r}, sheet)')}"
-        asked.success(None, sheet, js=tell, **_PRIVATE)
-        asked.failure(None, js=tell, **_PRIVATE)
+@contextmanager
+def _on_behalf(request: Request) -> Iterator[None]:
+    """ZeroGPU looks here for the visitor whose quota an export spends."""
+    token = LocalContext.request.set(gr.Request(request))
+    try:
+        yield
+    finally:
+        LocalContext.request.reset(token)
 
 
 def _add_endpoint(function: Callable[..., Any]) -> None:
@@ -108,7 +113,8 @@ def _add_endpoint(function: Callable[..., Any]) -> None:
     @wraps(function)
     def endpoint(*arguments: Any) -> Any:
         try:
-            return function(*arguments)
+            caller = getattr(LocalContext.request.get(None), "session_hash", "")
+            return Task(f"api {caller}").run(partial(function, *arguments))
         except InputError as error:  # Gradio shows its text as HTML, and it may quote a file.
             raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
 

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from freqcore.pacing import paced
 from m3sr.inputs import Pixels, as_floats
 from m3sr.physics.camera import SRGB, Camera
 from m3sr.physics.colorimetry import BANDS, encode_srgb
@@ -21,7 +22,7 @@ _WIENER_SHARE = 0.1  # Chosen on the validation scenes.
 def row_blocks(photo: Pixels) -> Iterator[tuple[slice, Floats]]:
     """A few rows at a time, as floats, so that no temporary is the size of a cube."""
     count = max(1, _BLOCK_PIXELS // photo.shape[1])
-    for top in range(0, len(photo), count):
+    for top in paced(range(0, len(photo), count), "Strip"):
         yield (rows := slice(top, top + count)), as_floats(photo[rows])
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from freqcore.errors import InputError
 from freqcore.files.limits import MAX_VALUES, check_values, dimensions
+from freqcore.pacing import need
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5")
 
@@ -28,9 +29,11 @@ class Stored:
 
     shape: tuple[int, ...]
     _load: Callable[[], Any]
+    itemsize: int = 16
 
-    def load(self) -> NDArray[Any]:
-        check_values(self.shape)
+    def load(self, copies: float = 3) -> NDArray[Any]:
+        """`copies` is how many of it the caller's conversions may hold at once."""
+        check_values(self.shape, copies * max(self.itemsize, 6))
         return np.asarray(self._load())
 
 
@@ -43,12 +46,14 @@ def open_arrays(path: Path) -> Iterator[dict[str, Stored]]:
     suffix = path.suffix.lower()
     if suffix == ".npy":
         with path.open("rb") as file:
-            shape = _npy_shape(file)
-        yield {} if shape is None else {"array": Stored(shape, partial(np.load, path))}
+            stored = _npy(file, partial(np.load, path))
+        yield {} if stored is None else {"array": stored}
     elif suffix == ".npz":
         with zipfile.ZipFile(path) as archive, np.load(path) as arrays:
-            shapes = {name: _npy_shape(archive.open(f"{name}.npy")) for name in arrays.files}
-            yield {k: Stored(s, partial(arrays.get, k)) for k, s in shapes.items() if s is not None}
+            found = {
+                k: _npy(archive.open(f"{k}.npy"), partial(arrays.get, k)) for k in arrays.files
+            }
+            yield {name: stored for name, stored in found.items() if stored is not None}
     else:
         import h5py
 
@@ -118,13 +123,13 @@ def shape_for(names: Sequence[str], shape: tuple[int, ...]) -> tuple[int, ...]:
     return named
 
 
-def _npy_shape(file: Any) -> tuple[int, ...] | None:
+def _npy(file: Any, load: Callable[[], Any]) -> Stored | None:
     npy = np.lib.format
     read = (
         npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     )
     shape, _, dtype = read(file)
-    return shape if dtype.kind in "biufc" else None
+    return Stored(shape, load, dtype.itemsize) if dtype.kind in "biufc" else None
 
 
 def own_dataset(file: Any, name: str) -> Any:
@@ -149,8 +154,9 @@ def _matlab_arrays(path: Path) -> Iterator[tuple[str, Stored]]:
             yield name, Stored(shape, partial(load, name))
         elif kind in ("struct", "cell") and shape == (1, 1):
             # Its fields have no headers to go by, so it is weighed whole.
-            if _matlab_bytes(path, index) > 8 * MAX_VALUES:
+            if (size := _matlab_bytes(path, index)) > 8 * MAX_VALUES:
                 raise InputError(f"{name} unpacks to more than the limit of {MAX_VALUES:,} values.")
+            need(3 * size)
             yield from _matlab_fields(name, load(name))
 
 
@@ -189,7 +195,9 @@ def _hdf5_arrays(file: Any, from_matlab: bool) -> dict[str, Stored]:
     # MATLAB keeps its own records under #refs#, and stores text as numbers.
     datasets = {name: own_dataset(file, name) for name in names if not name.startswith("#")}
     return {
-        name.replace("/", "."): Stored(x.shape[::-1] if from_matlab else x.shape, partial(load, x))
+        name.replace("/", "."): Stored(
+            x.shape[::-1] if from_matlab else x.shape, partial(load, x), x.dtype.itemsize
+        )
         for name, x in datasets.items()
         if x is not None
         and (x.dtype.kind in "biufc" or x.dtype.names == ("real", "imag"))

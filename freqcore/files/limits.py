@@ -6,18 +6,30 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from freqcore.errors import InputError, MachineError, machine_fault
+from freqcore.pacing import need
 
 MAX_FILE_BYTES = 4 * 10**9  # Also for the unpacked contents of an archive.
 MAX_VALUES = 250_000_000  # In one array. A 15-coil fastMRI knee has about 140 million.
 MAX_PICTURE_PIXELS = 70_000_000
 MAX_FILES = 5_000  # In an archive or a series.
+TOO_MANY_PIXELS = f"it is larger than the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels."
+
+# The most memory that reading takes, with its conversions, for a value and for a colour pixel.
+BYTES_TO_READ, _BYTES_TO_READ_A_PIXEL = 24, 34
 
 
-def check_values(shape: Sequence[int]) -> None:
+def check_values(shape: Sequence[int], bytes_each: float = BYTES_TO_READ) -> None:
     if math.prod(shape) > MAX_VALUES:
         raise InputError(f"it holds {dimensions(shape)} values, and the limit is {MAX_VALUES:,}.")
     if min(shape, default=1) < 1:
         raise InputError(f"its array is empty ({dimensions(shape)}).")
+    need(math.prod(shape) * bytes_each)
+
+
+def check_pixels(count: int) -> None:
+    if count > MAX_PICTURE_PIXELS:
+        raise InputError(TOO_MANY_PIXELS)
+    need(count * _BYTES_TO_READ_A_PIXEL)
 
 
 def dimensions(shape: Sequence[int]) -> str:

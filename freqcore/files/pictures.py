@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from freqcore.errors import InputError
 from freqcore.files.labels import Labels, exif_labels, pillow_labels
-from freqcore.files.limits import MAX_PICTURE_PIXELS, check_values
+from freqcore.files.limits import TOO_MANY_PIXELS, check_pixels, check_values
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 PICTURE_SUFFIXES = (
@@ -74,10 +74,9 @@ def _read_with_pillow(path: Path, start: bytes) -> Picture:
             "it is not a picture in a known format, or its header is damaged."
         ) from error
     except Image.DecompressionBombError as error:
-        raise _too_large() from error
+        raise InputError(TOO_MANY_PIXELS) from error
     with image:
-        if image.width * image.height > MAX_PICTURE_PIXELS:
-            raise _too_large()
+        check_pixels(image.width * image.height)
         colours = 4 if image.mode == "CMYK" else 1 if Image.getmodebase(image.mode) == "L" else 3
         if image.format == "PNG" and ";16" in str(image.tile[0].args):
             from imagecodecs import png_decode  # Pillow cuts 16-bit colour to 8 bits.
@@ -94,11 +93,10 @@ def _read_with_pillow(path: Path, start: bytes) -> Picture:
 
 def _read_heif(path: Path) -> Picture:
     """Not through Pillow, where it would have to be registered for the whole process."""
-    from pillow_heif import open_heif
+    from pi_heif import open_heif
 
     image = open_heif(path, convert_hdr_to_8bit=False)
-    if image.size[0] * image.size[1] > MAX_PICTURE_PIXELS:
-        raise _too_large()
+    check_pixels(image.size[0] * image.size[1])
     pixels, nclx = np.atleast_3d(np.array(image)), image.info.get("nclx_profile")
     labels = replace(
         exif_labels(lambda exif: exif.load(image.info.get("exif") or b"")),
@@ -115,8 +113,7 @@ def _read_tiff(path: Path) -> Picture:
     kinds: Any = tifffile.PHOTOMETRIC
     with tifffile.TiffFile(path) as file, path.open("rb") as raw:
         page = file.pages.first
-        if page.imagelength * page.imagewidth > MAX_PICTURE_PIXELS:
-            raise _too_large()
+        check_pixels(page.imagelength * page.imagewidth)
         if _ends_early(file):
             raise InputError("the file is cut short: some of its pages are missing.")
         # JPEG's decoder gives RGB.
@@ -127,7 +124,7 @@ def _read_tiff(path: Path) -> Picture:
             raise InputError("it is in subsampled YCbCr. Save it as RGB.")
         # Pages written one at a time can each count as a series.
         series = [s for s in file.series if s.shape == file.series[0].shape]
-        check_values((len(series), *series[0].shape))
+        check_values((len(series), *series[0].shape), 3 * series[0].dtype.itemsize + 4)
         pixels, axes = np.stack([s.asarray() for s in series]), "_" + series[0].axes
         pixels = np.moveaxis(pixels, axes.index("S"), -1) if "S" in axes else pixels[..., None]
         pixels = pixels.reshape(-1, page.imagelength, page.imagewidth, pixels.shape[-1])
@@ -188,7 +185,3 @@ def _picture(pixels: NDArray[Any], colours: int, labels: Labels) -> Picture:
         pixels = pixels * np.uint8(255)
     alpha = pixels[..., colours : colours + 1] if pixels.shape[-1] > colours else None
     return Picture(pixels[..., :colours], alpha, labels)
-
-
-def _too_large() -> InputError:
-    return InputError(f"it is larger than the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels.")

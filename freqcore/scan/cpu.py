@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from freqcore.memory import new_large
+from freqcore.pacing import pause
 from freqcore.scan import kernels
 from freqcore.simd import LANES
 from freqcore.threads import run_together
@@ -134,5 +135,6 @@ def _share(shape: torch.Size, blocks: Tensor, threads: int) -> list[tuple[Range,
 
 
 def _run(kernel: Callable[..., None], jobs: list[tuple[Any, ...]]) -> None:
+    pause()
     arrays = ([x.detach().numpy() if isinstance(x, Tensor) else x for x in job] for job in jobs)
     run_together([partial(kernel, *job) for job in arrays])

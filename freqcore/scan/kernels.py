@@ -15,6 +15,7 @@ from typing import Any
 from numba import njit
 from numpy.typing import NDArray
 
+from freqcore.compiled import kernel
 from freqcore.simd import (
     LANES,
     broadcast,
@@ -33,7 +34,7 @@ Array = NDArray[Any]
 _AHEAD = 4  # Tokens. The CPU cannot foresee a scan down the columns, so it is told.
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def forward(
     u: Array, delta: Array, A: Array, B: Array, C: Array, D: Array, order: Array,
     blocks: Array, rates: int, chunk: int, saved: Array,
@@ -94,7 +95,7 @@ def _accumulate(array: Array, index: tuple[int, ...], vector: Any) -> None:
     store(array, index, load(array, index, LANES) + vector, LANES)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def backward(
     u: Array, delta: Array, A: Array, B: Array, C: Array, D: Array, order: Array,
     blocks: Array, rates: int, chunk: int, saved: Array,

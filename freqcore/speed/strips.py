@@ -6,6 +6,7 @@ from itertools import pairwise
 from torch import Tensor
 
 from freqcore.memory import new_large
+from freqcore.pacing import pause
 
 STRIP_ELEMENTS = 2**21
 
@@ -29,11 +30,13 @@ def strips(
     """
     (batch, height, width), row_elements = inputs[0].shape[:3], inputs[0][:, 0].numel()
     rows = max(1, 6 * halo, STRIP_ELEMENTS // max(row_elements, batch * width * channels))
+    pause()
     if rows >= height or not inputs[0].is_cpu:
         yield slice(0, height), function(*inputs)
         return
     count = -(-height // rows)
     for top, bottom in pairwise(height * index // count for index in range(count + 1)):
+        pause()
         first = max(0, top - halo)
         strip = function(*(x[:, first : bottom + halo] for x in inputs))
         yield slice(top, bottom), strip[:, top - first : bottom - first]

@@ -13,6 +13,7 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
+from freqcore.compiled import kernel
 from freqcore.simd import LANES, broadcast, load, relu, splat, store, zeros
 from freqcore.threads import run_in_ranges
 
@@ -52,7 +53,7 @@ def _scratch(channels: int, hidden: int, thread: int) -> list[Array]:
     return [torch.zeros(shape).numpy() for shape in shapes]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _tiles(
     x: Array, y: Array, spread: Array, wide_bias: Array, narrow: Array, bias: Array,
     inputs: Array, products: Array, hidden: Array, outputs: Array, tile: Array,

@@ -2,12 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from skimage.measure import block_reduce
 
 from freqlab.lessons import Array
 from m3sr.scene import Scene
+
+
+class Box(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,13 @@ class Preview:
     def reduced(self) -> bool:
         return self.block != (1, 1)
 
+    def under(self, x: int, y: int, width: int, height: int) -> Box:
+        """The pixels here that a box in the whole photo touches."""
+        (down, across), (rows, columns) = self.block, self.scene.rgb.shape[:2]
+        left, top = min(x // across, columns - 1), min(y // down, rows - 1)
+        right, bottom = -(-(x + width) // across), -(-(y + height) // down)
+        return Box(left, top, max(1, right - left), max(1, bottom - top))
+
 
 def shrink(scene: Scene, pixels: int) -> Preview:
     """Average square blocks, so that at most about `pixels` are left."""
@@ -31,18 +45,12 @@ def shrink(scene: Scene, pixels: int) -> Preview:
 
     def averaged(x: Array) -> Array:
         whole = x[: height - height % rows, : width - width % columns]
-        return block_reduce(whole, (rows, columns, 1), np.mean)
+        lines = whole.reshape(-1, rows, *whole.shape[1:]).mean(1)  # Neither step copies it whole.
+        return lines.reshape(len(lines), -1, columns, x.shape[2]).mean(2)
 
     cube = None if scene.cube is None else averaged(scene.cube)
     small = replace(scene, rgb=averaged(scene.rgb), cube=cube)
     return Preview(small, (height, width), (rows, columns))
-
-
-def compressed(cube: Array, count: int = 16) -> tuple[Array, Array]:
-    """Weights, (H, W, count), and shapes, (count, bands), whose product is nearest the cube."""
-    sample = cube.reshape(-1, cube.shape[-1])[:: max(1, cube[..., 0].size // 20_000)].astype(float)
-    shapes = np.linalg.eigh(sample.T @ sample)[1][:, -count:].astype(np.float32)
-    return cube @ shapes, shapes.T
 
 
 def region_spectrum(cube: Array, x: int, y: int, width: int, height: int) -> tuple[Array, Array]:

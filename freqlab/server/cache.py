@@ -1,40 +1,63 @@
 """Results kept by their settings, so that changing a view never repeats the work behind it."""
 
 import dataclasses
+import sys
 import threading
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterator
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
-from cachetools import TTLCache, cached
+import numpy as np
 
-LIFETIME_SECONDS = 3600
+from freqlab.server import tasks
+from freqlab.server.memory import EVERYONE, Kept, memory
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
-_stores: list[tuple[TTLCache[Hashable, Any], threading.Condition]] = []
+_under_way: dict[Hashable, tuple[tasks.Task | None, threading.Event]] = {}
 
 
-def remembered(megabytes: int) -> Callable[[Callable[..., T]], Callable[..., T]]:
-    """Cache a function within a memory budget. Callers who ask at once share one computation."""
-    budget = megabytes * 2**20
-    # An oversized result is kept too, alone, or every view of it would compute it again.
-    store: TTLCache[Hashable, Any] = TTLCache(
-        budget, LIFETIME_SECONDS, getsizeof=lambda value: min(budget, 1024 + _size(value))
-    )
-    _stores.append((store, threading.Condition()))
-    return cached(store, condition=_stores[-1][1])
+def remembered(function: Callable[P, T] | None = None, *, megabytes: int = 0) -> Any:
+    """Cache a function within the memory budget. Callers who ask at once share one computation.
+
+    The memory that the function claims is given back when it returns.
+    """
+    if function is None:
+        return remembered
+
+    @wraps(function)
+    def recall(*arguments: P.args, **keywords: P.kwargs) -> T:
+        key, task = (function, *arguments, *keywords.items()), tasks.current()
+        claim, mine = task.claim if task else None, (task, threading.Event())
+        while (begun := _under_way.setdefault(key, mine)) is not mine:
+            leader, done = begun
+            task.follow(leader, done.wait) if task and leader else done.wait()
+        try:
+            if kept := memory.get(key, claim):
+                return kept.value
+            held = claim.size if claim else 0
+            value = function(*arguments, **keywords)
+            kept = Kept(value, size_of(value), task.owner if task else EVERYONE)
+            memory.keep(key, kept, claim, held)
+            return value
+        finally:
+            _under_way.pop(key)[1].set()
+
+    return recall
 
 
-def forget_expired() -> None:
-    """A cache drops old entries only when it is used, and an idle server should keep no data."""
-    for store, lock in _stores:
-        with lock:
-            store.expire()
+def size_of(value: Any) -> int:
+    return 1024 + sum({id(block): size for block, size in _blocks(value)}.values())
 
 
-def _size(value: Any) -> int:
+def _blocks(value: Any) -> Iterator[tuple[object, int]]:
     if dataclasses.is_dataclass(value):
         value = vars(value)
+    while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
+        value = value.base  # A view keeps all of this alive.
     if isinstance(value, dict | tuple | list):
-        return sum(map(_size, value.values() if isinstance(value, dict) else value))
-    return getattr(value, "nbytes", 0)
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _blocks(part)
+    else:
+        yield value, getattr(value, "nbytes", None) or sys.getsizeof(value)

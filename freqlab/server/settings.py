@@ -7,6 +7,7 @@ import pydantic
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from freqcore import InputError
+from freqlab.server.memory import EVERYONE
 from freqlab.server.store import is_upload
 
 
@@ -59,6 +60,17 @@ class Settings(BaseModel):
     def part_of(cls, settings: "Settings") -> Self:
         """Just this class's fields, as a cache key that other controls do not disturb."""
         return cls.model_construct(**{name: getattr(settings, name) for name in cls.model_fields})
+
+    @property
+    def uploads(self) -> list[str]:
+        """The tokens that these settings name."""
+        facts = self.controls()
+        return [value for name, value in self if facts[name].get("uploads") and is_upload(value)]
+
+    @property
+    def owner(self) -> str:
+        """Whose its results are."""
+        return next(iter(self.uploads), EVERYONE)
 
     @model_validator(mode="before")
     @classmethod

@@ -61,7 +61,7 @@ class Site:
             "maps": colour_maps,
             "limits": {"bytes": MAX_FILE_BYTES, "files": MAX_FILES},
         }
-        sheets = [STATIC / "lab.css", *sorted(ROOT.glob("tabs/*/tab.css"))]
+        sheets = [*sorted(STATIC.glob("*.css")), *sorted(ROOT.glob("tabs/*/tab.css"))]
         style = "".join(path.read_text(encoding="utf-8") for path in sheets)
         icon = '<link rel="icon" href="favicon.ico">'  # Or a browser looks above the sub-path.
         return f"{icon}<script>window.freqlab = {json.dumps(facts)};</script><style>{style}</style>"

@@ -1,5 +1,7 @@
 """Visitors' files. Each set has a private folder, known only by an unguessable token."""
 
+import base64
+import hashlib
 import re
 import secrets
 import shutil
@@ -7,77 +9,113 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import BinaryIO
 
 from freqcore import InputError
-from freqlab.server.cache import LIFETIME_SECONDS
+from freqlab.server.home import home
+from freqlab.server.memory import LIFETIME_SECONDS
 
-_DISK_BYTES = 16 * 10**9
+DISK_BYTES = 16 * 10**9  # For uploads, and as much again for exports.
+
+
+@dataclass
+class _Folder:
+    path: Path
+    size: int
+    used: float
 
 
 class Store:
     def __init__(self, kind: str) -> None:
         self.kind = kind
-        self._kept: dict[str, tuple[TemporaryDirectory[str], int, float]] = {}  # Bytes, last use.
-        self._lock = threading.Lock()
+        self._kept: dict[str, _Folder] = {}  # The least recently used comes first.
+        self._promised = 0  # Bytes that are being written.
+        self._lock = threading.RLock()
+
+    def __contains__(self, token: str) -> bool:
+        return token in self._kept
 
     @contextmanager
-    def new(self) -> Iterator[tuple[str, Path]]:
-        """A token and a folder to fill, which is kept only if that succeeds."""
-        token = f"{self.kind}-{secrets.token_urlsafe(24)}"
-        home = TemporaryDirectory(prefix=f"freqlab-{self.kind}-", ignore_cleanup_errors=True)
-        (folder := Path(home.name, f"the {self.kind}")).mkdir()
+    def new(self, size: int) -> Iterator[Path]:
+        """A folder with room for `size` bytes, which is deleted unless the block `keep`s it."""
+        with self._lock:
+            if self._promised + size > DISK_BYTES:
+                raise InputError(f"Too many large {self.kind}s are under way. Try again soon.")
+            self._promised += size
+        self.sweep()
         try:
-            yield token, folder
-        except BaseException:
-            home.cleanup()
-            raise
+            (folder := Path(mkdtemp(prefix=self.kind, dir=home()), f"the {self.kind}")).mkdir()
+            try:
+                yield folder
+            finally:
+                if folder not in [each.path for each in list(self._kept.values())]:
+                    shutil.rmtree(folder.parent, ignore_errors=True)
+        finally:
+            with self._lock:
+                self._promised -= size
+
+    def keep(self, folder: Path, key: str | None = None) -> str:
+        token = f"{self.kind}-{key or secrets.token_urlsafe(24)}"
         size = sum(path.stat().st_size for path in folder.rglob("*"))
         with self._lock:
-            self._kept[token] = (home, size, time.monotonic())
-        self.sweep()
+            self._kept.setdefault(token, _Folder(folder, size, time.monotonic()))
+        return token
 
     def folder(self, token: str) -> Path:
         with self._lock:
             if token not in self._kept:
                 kind = self.kind
                 raise InputError(f"That {kind} has expired. {kind.capitalize()} it again.")
-            home, size, _ = self._kept.pop(token)
-            self._kept[token] = (home, size, time.monotonic())
-        return Path(home.name, f"the {self.kind}")
+            self._kept[token] = kept = self._kept.pop(token)
+            kept.used = time.monotonic()
+        return kept.path
 
     def sweep(self, lifetime: float = LIFETIME_SECONDS) -> None:
         """Delete what has lain unused too long and, while the disk is over budget, the oldest."""
+        doomed = []
         with self._lock:
-            total = sum(size for _, size, _ in self._kept.values())
-            for token, (home, size, used) in list(self._kept.items()):
-                if total > _DISK_BYTES or time.monotonic() - used >= lifetime:
-                    del self._kept[token]
-                    home.cleanup()
-                    total -= size
+            total = self._promised + sum(each.size for each in self._kept.values())
+            for token, each in list(self._kept.items()):
+                if total > DISK_BYTES or time.monotonic() - each.used >= lifetime:
+                    doomed.append(self._kept.pop(token))
+                    total -= each.size
+        for each in doomed:
+            shutil.rmtree(each.path.parent, ignore_errors=True)
 
 
 uploads, exports = Store("upload"), Store("export")
 
 
-def is_upload(name: str) -> bool:
-    return name.startswith("upload-")
+def is_upload(name: object) -> bool:
+    return isinstance(name, str) and name.startswith("upload-")
 
 
-def add_upload(files: Sequence[tuple[str, BinaryIO]]) -> str:
-    """Store named files that belong together, and return their token."""
+def add_upload(files: Sequence[tuple[str, BinaryIO]], secret: str = "") -> str:
+    """Store named files that belong together, and return their token.
+
+    The same files with the same secret get the same token, on any server. So a browser can send
+    them again after a restart, and carry on.
+    """
     if not files:
         raise InputError("No file was sent.")
-    with uploads.new() as (token, folder):
+    digest = hashlib.sha256((secret if len(secret) >= 32 else secrets.token_hex()).encode())
+    sizes = [content.seek(0, 2) for _, content in files]
+    with uploads.new(sum(sizes)) as folder:
         for number, (name, content) in enumerate(files):
             safe = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)[-60:].strip(". ") or "file"
             if (path := folder / safe).exists():
                 path = path.with_stem(f"{path.stem}-{number}")
+            digest.update(ascii((path.name, sizes[number])).encode())
+            content.seek(0)
             with path.open("wb") as copy:
-                shutil.copyfileobj(content, copy)
-    return token
+                for block in iter(partial(content.read, 2**20), b""):
+                    digest.update(block)
+                    copy.write(block)
+        return uploads.keep(folder, base64.urlsafe_b64encode(digest.digest()[:24]).decode())
 
 
 def upload_path(token: str) -> Path:

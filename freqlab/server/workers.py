@@ -1,40 +1,55 @@
-"""Which threads may use every core.
+"""Heavy work, on every core.
 
 Each thread that runs PyTorch in parallel gets its own OpenMP team, and once the teams outnumber
-the cores all of them run at half speed. So one worker does the heavy work, and the rest run alone.
+the cores all of them run at half speed. So one lasting worker does the heavy work. Only while that
+is paused or stuck in a job does another stand in, and it ends with its own job.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from threading import Semaphore
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
-import torch
-
 from freqcore.device import explaining_out_of_memory
+from freqlab.server import process, tasks
+from freqlab.server.memory import MB, memory
 
 T = TypeVar("T")
 
-decoding = Semaphore(2)  # A large file takes a gigabyte or more while it is read.
-
-_worker = ThreadPoolExecutor(1, thread_name_prefix="reconstruct")
-_cores: int | None = None
+_lasting, _free = ThreadPoolExecutor(1, thread_name_prefix="reconstruct"), threading.Lock()
 
 
-def ration_threads() -> None:
-    """Only for a program that owns its process: every new thread takes the count last set."""
-    global _cores
-    _cores = torch.get_num_threads()
+def in_turn(work: Callable[[], T], *, megabytes: float = 100, seconds: float = 0.25) -> T:
+    """Queue for the cores and for memory, given the work's peak and roughly how long it takes."""
+    if (task := tasks.current()) is None or task.wide:
+        return work()
+
+    def wide() -> T:
+        process.use_cores(every=True)
+        task.pause()
+        return work()
+
+    held = task.claim.size
+    task.expect(seconds)
+    task.need(int(megabytes * MB))
+    task.wide = True
+    try:
+        with explaining_out_of_memory(), _worker() as worker:
+            return worker.submit(copy_context().run, wide).result()
+    finally:
+        task.wide = False
+        memory.resize(task.claim, held)
 
 
-def on_cores(work: Callable[[], T], *, every: bool) -> T:
-    """Work on every core, or on one. PyTorch keeps a count for each thread."""
-    if _cores and torch.get_num_threads() != (count := _cores if every else 1):
-        torch.set_num_threads(count)
-    return work()
-
-
-def in_turn(work: Callable[[], T]) -> T:
-    """Queue for the worker."""
-    with explaining_out_of_memory():
-        return _worker.submit(on_cores, work, every=True).result()
+@contextmanager
+def _worker() -> Iterator[Executor]:
+    if _free.acquire(blocking=False):
+        try:
+            yield _lasting
+        finally:
+            _free.release()
+    else:
+        with ThreadPoolExecutor(1, thread_name_prefix="stand-in") as worker:
+            yield worker

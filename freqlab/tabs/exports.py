@@ -1,84 +1,85 @@
 """Full-size results as files, for the page's Export buttons and the HTTP API."""
 
-import os
 import re
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from freqcore.errors import InputError, explained
-from freqlab.jobs import MriJob, Report, SpectralJob
+from freqcore.pacing import need
+from freqlab.jobs import MriJob, Report
+from freqlab.server import tasks
+from freqlab.server.memory import MB
 from freqlab.server.sheet import Sheet
 from freqlab.server.store import exports
-from freqlab.server.workers import on_cores
+from freqlab.server.workers import in_turn
 from freqlab.tables import strict, write_csv
-from freqlab.tabs import served
+from freqlab.tabs import served, zerogpu
+from freqlab.tabs.zerogpu import Job
 
-Job = MriJob | SpectralJob
+MOST_SECONDS, MOST_BYTES = 600, 6 * 10**9
 
-_SERVER = os.getpid()
-_WORTH_A_GPU_BYTES = 10**6
-_GPU_SECONDS = 60
 _LOOSE_FILES = 6  # More than this are zipped.
 
 
-def run_job(job: Job, source: Path, output: Path) -> Report | str:
-    """A message comes back as text, since ZeroGPU hides what its worker raises."""
-    try:
-        # OpenMP's threads do not survive a fork, and waiting for them would hang.
-        return on_cores(partial(job, source, output), every=os.getpid() == _SERVER)
-    except InputError as error:
-        return str(error)
-
-
-run_on_gpu: Callable[[Job, Path, Path], Report | str] = run_job
-if served.ZERO_GPU:
-    import spaces
-
-    run_on_gpu = spaces.GPU(duration=_GPU_SECONDS)(run_job)
-
-
 def export(
-    job: Job, source: Path | str | None, format: str, suffixes: Collection[str], prefix: str = ""
-) -> tuple[str, list[str], Report]:
-    """The token that the files are kept under, their paths, and the job's report."""
+    job: Job, source: Path | str | None, format: str, suffixes: Collection[str], prefix: str = "",
+    data: Any = None,
+) -> tuple[str, list[str], Report]:  # fmt: skip
+    """The token that the files are kept under, their paths, and the job's report.
+
+    `data` is what the job would read from `source`, if that is at hand.
+    """
     if not source:
         raise InputError("No file was sent.")
     if f".{format}" not in suffixes:
         raise InputError(f"The format must be one of {', '.join(s[1:] for s in suffixes)}.")
-    source = Path(source)
-    with explained(), exports.new() as (token, folder):
-        output = (
-            folder / f"{prefix}{'reconstruction' if isinstance(job, MriJob) else 'cube'}.{format}"
-        )
-        if isinstance(job, MriJob):
-            job = replace(job, mask_output=folder / f"{prefix}mask.png")
-        large = source.is_dir() or source.stat().st_size >= _WORTH_A_GPU_BYTES
-        if large and getattr(job, "slice", None) is None:
-            report = run_on_gpu(job, source, output)
-        else:
-            report = run_job(replace(job, device=str(served.device())), source, output)
-        if isinstance(report, str):
-            raise InputError(report)
-        files = [Path(path) for path in report.pop("outputs")]
-        if report["scores"]:
-            files.append(folder / f"{prefix}scores.csv")
-            write_csv(files[-1], [report["settings"] | row for row in report["scores"]])
-        if len(files) > _LOOSE_FILES:
-            archive = Path(shutil.make_archive(str(folder.with_name("freqlab")), "zip", folder))
-            files = [archive.rename(folder / f"{prefix}{archive.name}")]
+    if task := tasks.current():
+        task.limit = MOST_SECONDS
+    job, unread = replace(job, device=str(served.device())), data is None
+    with explained():
+        data = job.read(Path(source)) if unread else data
+        plan = job.plan(data)
+        if plan.disk > MOST_BYTES:
+            raise InputError(
+                f"That export would take {plan.disk / 1e9:.1f} GB, and this server's limit is "
+                f"{MOST_BYTES / 1e9:g} GB. Export less, or run FreqLab on your own machine."
+            )
+        need(memory := plan.memory + unread * plan.input)
+        with exports.new(plan.disk) as folder:
+            output = folder / f"{prefix}cube.{format}"
+            if isinstance(job, MriJob):
+                output = folder / f"{prefix}reconstruction.{format}"
+                job = replace(job, mask_output=folder / f"{prefix}mask.png")
+            report = zerogpu.run(job, data, output, plan.seconds) or in_turn(
+                lambda: job.run(data, output), megabytes=memory / MB, seconds=plan.seconds
+            )
+            files = _gathered(report, folder, prefix)
+            return exports.keep(folder), [str(path) for path in files], strict(report)
+
+
+def _gathered(report: Report, folder: Path, prefix: str) -> list[Path]:
+    files = [Path(path) for path in report.pop("outputs")]
+    if report["scores"]:
+        files.append(folder / f"{prefix}scores.csv")
+        write_csv(files[-1], [report["settings"] | row for row in report["scores"]])
+    if len(files) > _LOOSE_FILES:
+        archive = Path(shutil.make_archive(str(folder.with_name("freqlab")), "zip", folder))
         for path in files:
-            path.chmod(0o600)  # The API's copies keep this, in a folder that others may read.
-    return token, [str(path) for path in files], strict(report)
+            path.unlink()
+        files = [archive.rename(folder / f"{prefix}{archive.name}")]
+    for path in files:
+        path.chmod(0o600)  # The API's copies keep this, in a folder that others may read.
+    return files
 
 
 def for_the_page(
-    job: Job, what: str, source: Path, format: str, suffixes: Collection[str]
+    job: Job, what: str, source: Path, format: str, suffixes: Collection[str], data: Any = None
 ) -> Sheet:
     """An `export` named for its input and `what` it holds, to tell downloads apart."""
     name = (min(source.iterdir()) if source.is_dir() else source).name.removesuffix(".gz")
     prefix = re.sub(r"\W+", "-", f"{Path(name).stem[:40]}-{what}-").lstrip("-")
-    token, files, _ = export(job, source, format, suffixes, prefix)
+    token, files, _ = export(job, source, format, suffixes, prefix, data)
     return Sheet(data={"token": token, "names": [Path(path).name for path in files]})

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from freqcore.pacing import paced
 from hifi.classical.linear import calibrated, misfit
 from hifi.physics.measurement import Measurement
 
@@ -29,7 +30,7 @@ def compressed_sensing(measurement: Measurement) -> Tensor:
     dual_step = 1 / (9 * _STEP)  # 9 bounds the squared norm of the gradient and Im together.
     image = leap = torch.view_as_real(estimate)  # (batch, 1, H, W, 2)
     down, across, imaginary = torch.zeros_like(image), torch.zeros_like(image), image[..., 1] * 0
-    for _ in range(_ITERATIONS if one else _COIL_ITERATIONS):
+    for _ in paced(range(_ITERATIONS if one else _COIL_ITERATIONS), "Iteration"):
         down[:, :, :-1].add_(leap.diff(dim=2), alpha=dual_step)
         across[:, :, :, :-1].add_(leap.diff(dim=3), alpha=dual_step)
         power = torch.addcmul(down * down, across, across)

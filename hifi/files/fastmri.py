@@ -44,8 +44,8 @@ def _sizes(header: bytes, space: bytes, field: bytes) -> tuple[float, float] | N
 def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
     shape = arrays["kspace"].shape
     slices, coils, height, width = shape[0], math.prod(shape[1:-2]), *shape[-2:]
-    check_size(slices, coils, height, width)
-    kspace = arrays["kspace"].load().reshape(slices, coils, height, width)
+    check_size(slices, coils, height, width, bytes_each=0)  # `load` knows better.
+    kspace = arrays["kspace"].load(copies=1.5).reshape(slices, coils, height, width)
     if not np.iscomplexobj(kspace):
         raise InputError("its kspace is not complex, as fastMRI's is.")
     kspace = kspace.astype(np.complex64, copy=False)
@@ -57,7 +57,7 @@ def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
     header = _header(path)
     shown = target or _sizes(header, b"reconSpace", b"matrixSize") or (height, width)
     crop = (min(int(shown[0]), height), min(int(shown[1]), width))
-    check_size(slices, coils, *crop)
+    check_size(slices, coils, *crop, bytes_each=0)
     spacing = geometry = None
     if (millimetres := _sizes(header, b"encodedSpace", b"fieldOfView_mm")) and all(millimetres):
         spacing = (millimetres[0] / height, millimetres[1] / width)

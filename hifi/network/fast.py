@@ -1,6 +1,7 @@
 """HiFi-Mamba's modules for the speed layer. Together they give what the plain ones give."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from freqcore import selective_scan
+from freqcore.pacing import paced
 from freqcore.simd import LANES
 from freqcore.speed.layers import around_norm, convolve, linear, scale_and_shift
 from freqcore.speed.strips import in_strips
@@ -16,6 +18,7 @@ from freqcore.speed.winograd import ResidualPair
 from hifi.network.blocks import CRM, DSFA, DenseCRM, Guidance, HiFiMambaBlock, MambaUnit
 from hifi.network.compact import CompactHiFiMamba
 from hifi.network.parts import Embedding
+from hifi.network.published import HiFiMamba
 from hifi.physics.fast import FastEncoding
 from hifi.physics.measurement import Measurement
 
@@ -129,7 +132,19 @@ class FastEmbedding(Embedding):
         )
 
 
+class PacedGroups(nn.ModuleList):
+    def __iter__(self) -> Iterator[nn.Module]:
+        return paced(self._modules.values(), "Group")
+
+
+class FastHiFiMamba(HiFiMamba):
+    def fold(self) -> None:
+        self.groups.__class__ = PacedGroups
+
+
 class FastCompactHiFiMamba(CompactHiFiMamba):
+    fold = FastHiFiMamba.fold
+
     def starting_from(self, measurement: Measurement) -> Measurement:
         measurement = super().starting_from(measurement)
         if measurement.coils == 1 or not measurement.zero_filled.is_cpu:
@@ -139,5 +154,5 @@ class FastCompactHiFiMamba(CompactHiFiMamba):
 
 FAST = (
     FastMambaUnit, FastHiFiMambaBlock, FastGuidance, FastCRM, FastDenseCRM, FastEmbedding,
-    FastCompactHiFiMamba,
+    FastHiFiMamba, FastCompactHiFiMamba,
 )  # fmt: skip

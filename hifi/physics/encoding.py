@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from freqcore.pacing import paced
 from hifi.physics.fourier import acquired_part, fft2c, ifft2c
 
 
@@ -63,7 +64,7 @@ class Encoding:
         residual = direction = torch.view_as_real(target) * doubt
         x, size = torch.zeros_like(residual), residual.square().sum(axes, keepdim=True)
         tiny = 1e-12 * size.detach() + 1e-30
-        for step in range(steps):
+        for step in paced(range(steps), "Iteration"):
             pushed = torch.view_as_real(self.normal(torch.view_as_complex(direction * doubt)))
             pushed = pushed * doubt + damping * direction
             stride = size / ((direction * pushed).sum(axes, keepdim=True).abs() + tiny)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
+from freqcore.compiled import kernel
 from freqcore.simd import LANES, load, store, swapped, zeros
 from freqcore.threads import run_in_ranges
 from hifi.physics.encoding import LayeredEncoding
@@ -33,7 +33,7 @@ class FastEncoding(LayeredEncoding):
         return y
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _sum_products(
     maps: NDArray[Any], x: NDArray[Any], y: NDArray[Any], signs: NDArray[Any], adjoint: bool,
     first: int, last: int,

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from freqcore import InputError
+from freqcore.compiled import kernel
 from freqcore.files.limits import dimensions
 
 Mask = NDArray[np.bool_]
@@ -158,7 +158,7 @@ def _poisson(centre: Mask, budget: float, seed: int) -> Mask:
     return _lowest(np.where(centre, -1, np.where(mask, turn, np.inf)), budget)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _throw_darts(order: NDArray[np.int64], spacing: Floats) -> Mask:
     height, width = spacing.shape
     kept, blocked = np.zeros((height, width), np.bool_), np.zeros((height, width), np.bool_)

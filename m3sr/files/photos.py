@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 from freqcore import InputError
 from freqcore.files.limits import reading
 from freqcore.files.pictures import Picture, read_picture
+from freqcore.pacing import paced
 from m3sr.files.colour_spaces import in_srgb
 from m3sr.files.raw import RAW_SUFFIXES
 from m3sr.inputs import linear_rgb, unit_rgb
 
 MIN_SIDE = 2
+
+_BLOCK_PIXELS = 2**20  # Converted at a time, so that no temporary is the size of the photo.
 
 
 def read_photo(path: str | Path) -> NDArray[np.float32]:
@@ -28,15 +31,19 @@ def read_photo(path: str | Path) -> NDArray[np.float32]:
 def as_srgb(picture: Picture) -> NDArray[np.float32]:
     """The first page, converted from the colours that it declares, which are sRGB by default."""
     check_side(picture.pages[0].shape)
-    pixels = in_srgb(picture.pages[0], picture.labels)
-    if pixels.shape[2] == 4:
-        rgb = (1 - unit_rgb(pixels[..., :3])) * (1 - _as_three(pixels[..., 3:]))
-    else:
-        rgb = _as_three(pixels)
-    if picture.alpha is None:
-        return rgb
-    alpha = _as_three(picture.alpha[0])
-    return rgb * alpha + (1 - alpha)
+    page = picture.pages[0]
+    photo, count = np.empty((*page.shape[:2], 3), np.float32), -(-_BLOCK_PIXELS // page.shape[1])
+    for top in paced(range(0, len(page), count), "Strip"):
+        pixels = in_srgb(page[rows := slice(top, top + count)], picture.labels)
+        if pixels.shape[2] == 4:
+            rgb = (1 - unit_rgb(pixels[..., :3])) * (1 - _as_three(pixels[..., 3:]))
+        else:
+            rgb = _as_three(pixels)
+        if picture.alpha is not None:
+            alpha = _as_three(picture.alpha[0, rows])
+            rgb = rgb * alpha + (1 - alpha)
+        photo[rows] = rgb
+    return photo
 
 
 def as_linear(picture: Picture) -> NDArray[np.float32]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from freqcore import InputError
-from freqcore.files.limits import MAX_PICTURE_PIXELS
+from freqcore.files.limits import check_pixels
 from m3sr.physics.colorimetry import XYZ_TO_SRGB
 from m3sr.scene import Scene, Sensor
 
@@ -23,8 +23,7 @@ def read_raw(path: Path) -> Scene:
 
     with path.open("rb") as file, rawpy.RawPy() as raw:
         raw.open_buffer(file)
-        if raw.sizes.raw_height * raw.sizes.raw_width > MAX_PICTURE_PIXELS:
-            raise InputError(f"it is over the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels.")
+        check_pixels(raw.sizes.raw_height * raw.sizes.raw_width)
         if raw.num_colors != 3:
             raise InputError(f"its sensor has {raw.num_colors} colour(s), not red, green and blue.")
         sensor = _sensor(raw)

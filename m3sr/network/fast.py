@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from freqcore import directional_scan, haar, inverse_haar, selective_scan
 from freqcore.layers import Trace, resize
+from freqcore.pacing import paced
 from freqcore.speed.layers import around_norm, convolve, linear
 from freqcore.speed.strips import in_strips, joined
 from m3sr.network import head
@@ -107,8 +108,8 @@ class FastPixelHead(head.PixelHead):
             return rows, head.spectra(self.layers[4](x), rgb[:, rows])
 
         block = max(1, (_CPU_BLOCK_PIXELS if rgb.is_cpu else _GPU_BLOCK_PIXELS) // width)
-        blocks = (slice(top, min(top + block, height)) for top in range(0, height, block))
-        return joined(map(part, blocks), height)
+        blocks = [slice(top, min(top + block, height)) for top in range(0, height, block)]
+        return joined(map(part, paced(blocks, "Strip")), height)
 
 
 def _stretched(x: Tensor, rows: slice, height: int) -> Tensor:

@@ -125,7 +125,7 @@ class Visitor:
 
     def export(self, fold):
         """Press Export, and return the links to the files."""
-        button = self.open(fold).get_by_role("button")
+        button = self.open(fold).locator("[data-export]")
         button.click()
         expect(button).to_be_enabled()
         assert self.page.locator(f"[data-fold={fold}] .problem").text_content() == ""

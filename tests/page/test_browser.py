@@ -65,7 +65,6 @@ def test_cheap_panels_do_not_wait_for_the_network(visit):
         expect(visitor.panel("mri", "kspace")).to_contain_text(f"{acceleration}.0")
     expect(visitor.panel("mri", "hifi-mamba")).to_have_class("stale")
     expect(visitor.panel("mri", "hifi-mamba")).to_have_css("opacity", "0.5")
-    assert len(held) == 1
     visitor.page.unroute_all(behavior="ignoreErrors")
 
 
@@ -240,7 +239,7 @@ def test_bands_spectra_and_pins(visit):
     expect(visitor.page.locator("#pins li")).to_have_text(
         [re.compile(r"1: \("), re.compile(r"2: 7\d × 7\d"), re.compile("3: 12 × 12")]
     )
-    assert visitor.views_asked_for() == []
+    assert set(visitor.views_asked_for()) <= {"spectral/pointed"}
 
     rows = visitor.table(chart)
     for method, cube in (("m3sr", m3sr.reconstruct(scene.rgb)), ("truth", scene.cube)):

@@ -141,7 +141,7 @@ def test_importing_mounting_and_serving_leave_the_host_alone(tmp_path):
         with TestClient(freqlab.mount(FastAPI(), "/here")) as client:
             for view in ("mri/network", "spectral/relight", "mri/acquisition"):
                 reply = client.post(f"/here/lab_api/view/{view}", json={})
-                assert b'"error": null' in reply.content
+                assert b'"error":null' in reply.content
             after = state()
         for name in before:
             assert after[name] == before[name], name

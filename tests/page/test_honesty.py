@@ -132,7 +132,7 @@ def test_after_a_failed_upload_nothing_is_left_of_the_earlier_scene(uploader):
 def test_an_export_is_named_for_its_input_and_goes_with_it(uploader):
     fold, files = uploader.open("spectral-export"), uploader.page.locator("a[download]:visible")
     uploader.set("spectral_format", "npy")
-    fold.get_by_role("button").click()
+    fold.locator("[data-export]").click()
     expect(files.first).to_have_attribute("download", "my-cup-m3sr-cube.npy")
     earlier = fold.get_by_text("earlier settings")
     assert earlier.get_attribute("hidden") == ""
@@ -142,23 +142,23 @@ def test_an_export_is_named_for_its_input_and_goes_with_it(uploader):
     expect(files).to_have_count(0)
 
     uploader.upload("scene", BROKEN)
-    fold.get_by_role("button").click()
+    fold.locator("[data-export]").click()
     expect(fold.get_by_role("alert")).to_contain_text("broken.png")
-    expect(fold.get_by_role("button")).to_be_enabled()
+    expect(fold.locator("[data-export]")).to_be_enabled()
 
 
 def test_a_failed_request_leaves_no_old_picture_beside_new_ones(visit):
     visitor = visit()
-    visitor.page.route("**/mri/network", lambda route: route.fulfill(status=502))
+    visitor.page.route("**/mri/network", lambda route: route.fulfill(status=500))
     visitor.set("acceleration", 8)
-    expect(visitor.page.locator(".problem:visible")).to_contain_text("error 502")
+    expect(visitor.page.locator(".problem:visible")).to_contain_text("error 500")
     assert "dB" in visitor.caption("mri", "zero-filled")
     assert visitor.caption("mri", "hifi-mamba") == ""
     assert len(visitor.errors) == 1
     visitor.errors.clear()
     visitor.page.unroute("**/mri/network")
-    visitor.set("acceleration", 6)
-    assert "dB" in visitor.caption("mri", "hifi-mamba")
+    visitor.page.get_by_text("Try again").click()
+    expect(visitor.panel("mri", "hifi-mamba")).to_contain_text("dB")
 
 
 def test_every_result_of_a_silenced_network_says_so(slices, cube):

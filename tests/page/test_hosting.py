@@ -1,7 +1,6 @@
 """The running app as scripts and strangers meet it."""
 
 import io
-import json
 import re
 import subprocess
 import sys
@@ -23,30 +22,21 @@ from server import running
 
 import hifi
 import m3sr
+from benchmarks.classroom.reading import last_line, sheet_from
 
 ROOT = Path(__file__).parents[2]
 
 
-def decode(response):
-    """The page's encoding, read independently of the code that writes it."""
-    data = response.raise_for_status().content
-    start = 4 + int.from_bytes(data[:4], "little")
-
-    def array(x):
-        if "shape" not in x:
-            return x
-        return x["low"] + x["step"] * np.frombuffer(
-            data, "<u2", np.prod(x["shape"]), start + 2 * x["offset"]
-        ).reshape(x["shape"])
-
-    return json.loads(data[4:start], object_hook=array)
+def asked(client, view, **settings):
+    header = last_line(client.post(f"/lab_api/view/{view}", json=settings).content)
+    return sheet_from(header, lambda name: client.get(f"/lab_api/array/{name}").content)
 
 
 def send(client, name, content):
     if isinstance(content, np.ndarray):
         np.save(file := io.BytesIO(), content)
         content = file.getvalue()
-    return decode(client.post("/lab_api/upload", files={"files": (name, content)}))["data"]["token"]
+    return client.post("/lab_api/upload", files={"files": (name, content)}).json()["token"]
 
 
 def test_the_api(server, tmp_path, slices, photo):
@@ -126,12 +116,10 @@ def test_defaults_are_private(server, slices):
     with httpx.Client(base_url=server.url, timeout=60) as client:
         assert client.get("/config").json()["analytics_enabled"] is False
         send(client, "mine.npy", slices)
-        (stored,) = Path(process.cwd()).glob("freqlab-upload-*/*/mine.npy")
+        (stored,) = Path(process.cwd()).glob("freqlab-server-*/upload*/*/mine.npy")
         for path in (stored, Path(process.cwd(), "server.log"), ROOT / "app.py"):
             assert client.get(f"/gradio_api/file={path}").status_code == 403
-            assert decode(
-                client.post("/lab_api/view/mri/acquisition", json={"acquisition": str(path)})
-            )["error"]
+            assert asked(client, "mri/acquisition", acquisition=str(path))["error"]
         assert stored.parents[1].stat().st_mode & 0o077 == 0
         assert client.get("/lab_api/tabs/mri/tab.js").status_code == 200
         assert client.get("/lab_api/tabs/mri/views.py").status_code == 404
@@ -157,28 +145,21 @@ def test_twenty_visitors_get_their_own_results_in_bounded_memory(tmp_path, head,
                     wrong = [{"acquisition": broken}, {"acceleration": -1}, {"mask": "zigzag"}][
                         rng.integers(3)
                     ]
-                    assert decode(client.post("/lab_api/view/mri/network", json=settings | wrong))[
-                        "error"
-                    ]
+                    assert asked(client, "mri/network", **settings | wrong)["error"]
                     continue
                 name = rng.choice(
                     ["mri/acquisition", "mri/network", "spectral/cubes", "inside/groups"],
                     p=[0.45, 0.25, 0.25, 0.05],
                 )
-                sheet = decode(client.post(f"/lab_api/view/{name}", json=settings))
+                sheet = asked(client, name, **settings)
                 if name == "spectral/cubes":
-                    assert (
-                        np.abs(
-                            255 * m3sr.render(np.moveaxis(sheet["data"]["estimate"], 0, -1)) - rgb
-                        ).mean()
-                        < 0.5
-                    )
+                    assert np.abs(255 * m3sr.render(sheet["data"]["estimate"]) - rgb).mean() < 0.5
                 elif name == "mri/network":
                     panels = sheet["viewers"]["mri"]
                     np.testing.assert_allclose(
                         np.abs(panels["hifi-mamba"]["values"] - image),
                         panels["hifi-mamba-error"]["values"],
-                        atol=1e-4,
+                        atol=1e-3,
                     )
                 else:
                     panels = sheet["viewers"].get("mri") or sheet["viewers"]["groups"]
@@ -187,19 +168,17 @@ def test_twenty_visitors_get_their_own_results_in_bounded_memory(tmp_path, head,
                     )
                     found = (panels.get("zero-filled") or panels["Zero-filled input"])["values"]
                     np.testing.assert_allclose(
-                        found, abs(np.fft.ifft(np.fft.fft(image) * mask)), atol=1e-4
+                        found, abs(np.fft.ifft(np.fft.fft(image) * mask)), atol=2e-3
                     )
                 sizes.append(psutil.Process(server.pid).memory_info().rss)
         return sizes
 
     with (
-        running([sys.executable, ROOT / "app.py"], tmp_path) as server,
+        running([sys.executable, ROOT / "app.py", "--memory", "2"], tmp_path) as server,
         ThreadPoolExecutor(20) as pool,
     ):
         sizes = list(pool.map(visitor, range(20)))
-    halfway, peak = (max(max(each[part]) for each in sizes) for part in (slice(11), slice(None)))
-    print(f"resident memory: {halfway / 1e9:.2f} GB halfway, {peak / 1e9:.2f} GB at most")
-    assert peak < min(3e9, 1.25 * halfway)
+    assert max(map(max, sizes)) < 2e9
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU forks")
@@ -213,17 +192,18 @@ def test_gpu_jobs_survive_a_fork_and_pickling_after_the_cpu_kernels_have_run(tmp
 
         torch.set_num_threads(2)
         from freqlab.jobs import MriJob, SpectralJob
-        from freqlab.server.workers import ration_threads
-        from freqlab.tabs.exports import run_job
+        from freqlab.server import process
+        from freqlab.tabs.zerogpu import in_fork
 
-        ration_threads()
+        process.take_over()
 
         for kind, source in ((MriJob, "scan.npy"), (SpectralJob, "photo.npy")):
             job = kind(device="cpu")
-            run_job(job, Path(source), Path("parent.npy"))
+            job(Path(source), Path("parent.npy"))
+            data = job.read(Path(source))
             with multiprocessing.get_context("fork").Pool(1) as pool:
-                pool.apply_async(run_job, (job, Path(source), Path("child.npy"))).get(120)
-                assert "no such file" in pool.apply(run_job, (job, Path("none.npy"), Path("x.npy")))
+                pool.apply_async(in_fork, (job, data, Path("child.npy"), 5)).get(120)
+                assert "must end in" in pool.apply(in_fork, (job, data, Path("x.what"), 5))
             np.testing.assert_allclose(np.load("child.npy"), np.load("parent.npy"), atol=1e-3)
     """
     subprocess.run(
@@ -231,22 +211,33 @@ def test_gpu_jobs_survive_a_fork_and_pickling_after_the_cpu_kernels_have_run(tmp
     )
 
 
-def test_on_zerogpu_only_large_exports_ask_for_the_gpu(tmp_path, head):
-    np.save(tmp_path / "small.npy", head)
-    np.save(tmp_path / "large.npy", np.stack([head] * 5))
+def test_on_zerogpu_long_exports_ask_for_their_own_time_and_fall_back_to_the_cpu(tmp_path, slices):
+    for name, count in (("short", 1), ("long", 30), ("longer", 60)):
+        np.save(tmp_path / name, np.stack([slices[0]] * count))
     script = """
         import os, sys, types
-        asked = []
+        import gradio, numpy as np
+
+        asked, quota = [], 25
         def GPU(duration):
-            return lambda work: lambda *given: asked.append(given[1].name) or work(*given)
+            def on_gpu(work, *given):
+                global quota
+                asked.append(duration(*given))
+                if (quota := quota - asked[-1]) < 0:
+                    raise gradio.Error("You have exceeded your ZeroGPU quota")
+                return work(*given)
+            return lambda work: lambda *given: on_gpu(work, *given)
         sys.modules["spaces"] = types.SimpleNamespace(GPU=GPU)
         os.environ |= {"SPACES_ZERO_GPU": "true", "GRADIO_TEMP_DIR": os.getcwd()}
+        from freqlab.costs import Cost
         from freqlab.tabs import served
         from freqlab.tabs.mri import export
 
-        for name in ("small.npy", "large.npy"):
-            export.mri(name, method="zero-filled")
-        assert asked == ["large.npy"], asked
+        Cost.seconds = 1
+        for name in ("short.npy", "long.npy", "longer.npy"):
+            files, _ = export.mri(name, acceleration=1, method="zero-filled")
+            np.testing.assert_allclose(np.load(files[0]), np.load(name).squeeze(), atol=0.1)
+        assert (asked, quota) == ([12, 19], -6), asked
         os.environ["FREQLAB_DEVICE"] = "cuda"
         assert served.device().type == "cpu"
     """

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from views import ask, uploaded, view
 
 import m3sr
+from freqlab.server.wire import pack
 from freqlab.tabs.spectral.current import scene_of
 from freqlab.tabs.spectral.settings import SceneSettings
 from m3sr.physics.camera import response_to
@@ -26,12 +27,13 @@ def table(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("scene", ["marbles", "astronaut"])
-def test_the_shaded_band_is_the_librarys(scene):
-    rgb, data = scene_of(SceneSettings(scene=scene)).rgb, view("spectral/bounds", scene=scene).data
-    shown = np.moveaxis(data["weights"], 0, -1) @ np.array(data["shapes"], np.float32)
-    error = np.abs(shown - np.dstack(m3sr.interval(rgb)))
-    assert np.percentile(error[::3, ::3], 99) < 0.01
+def test_the_shaded_band_is_the_librarys():
+    bounds = m3sr.interval(scene_of(SceneSettings(scene="marbles")).rgb)
+    sheet = view("spectral/pointed", scene="marbles", pins="90.30.1.1_20.40.300.100")
+    pixel, region = sheet.charts["spectrum"].series[:2]
+    for edge, whole in zip(("low", "high"), bounds, strict=True):
+        np.testing.assert_allclose(pixel[edge], whole[30, 90], rtol=1e-4)
+        np.testing.assert_allclose(region[edge], whole[40:140, 20:320].mean((0, 1)), rtol=1e-3)
 
 
 def test_a_cube_shows_what_its_camera_costs(cube):
@@ -52,7 +54,7 @@ def test_the_angle_is_zero_at_its_pin_and_black_has_none(photo):
     angles = view("spectral/maps", scene=scene, pins="30.20.1.1").viewers["maps"]["angle"].values
     assert angles[20, 30] < 0.01 < np.median(angles)
     for name in ("maps", "doubt"):
-        view(f"spectral/{name}", scene=uploaded(0 * photo)).encode()
+        pack(view(f"spectral/{name}", scene=uploaded(0 * photo)))
 
 
 def test_a_visitor_names_no_file(table):

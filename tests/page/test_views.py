@@ -7,9 +7,9 @@ from views import ask, uploaded, view
 
 from freqcore import InputError
 from freqlab.page import SITE
-from freqlab.server.cache import remembered
 from freqlab.server.site import settings_of
 from freqlab.server.store import add_upload, upload_path, uploads
+from freqlab.server.wire import pack
 from freqlab.tabs.mri import current
 from hifi import to_kspace
 
@@ -53,10 +53,7 @@ def test_every_view_copes_with_awkward_input(kind, head, cube):
     assert {name for name, sheet in sheets.items() if sheet.error} == set(refused)
     for name, sheet in sheets.items():
         assert refused.get(name, "") in (sheet.error or "")
-        data = sheet.encode()
-        assert not re.search(
-            rb"\bnan\b|\"(low|step|high)\": null", data[4 : 4 + int.from_bytes(data[:4], "little")]
-        )
+        assert not re.search(rb'\bnan\b|"(low|high)":null', pack(sheet).header)
 
 
 def test_one_scan_hears_only_the_past_and_four_hear_every_side():
@@ -137,13 +134,3 @@ def test_uploads_stay_in_their_folder_and_expire():
     assert not path.exists()
     with pytest.raises(InputError, match="expired"):
         upload_path(token)
-
-
-def test_a_cache_stays_within_its_budget():
-    calls = []
-    cached = remembered(megabytes=1)(
-        lambda key: calls.append(key) or {"array": np.zeros(600_000, np.uint8)}
-    )
-    for key in "aaba":
-        cached(key)
-    assert calls == list("aba")

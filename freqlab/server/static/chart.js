@@ -1,6 +1,7 @@
 // Line charts with a hover read-out, that save as a figure or as CSV.
 
 import { download, freshContext, make, oncePerFrame, short } from "./dom.js";
+import { roughly } from "./exact.js";
 import { saveButton } from "./lanes.js";
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -77,7 +78,7 @@ export class Chart {
       if (left && left + room > width) [left, top] = [0, top + 16];
       stroke([[left, top - 4], [left + 18, top - 4]], colour(s, index), 2, s.dashed);
       const value = hovering ? s.y[nearest(s)] : null;
-      write(value === null ? s.label : `${s.label}  ${short(value)}`, left + 23, top, "left");
+      write(value === null ? s.label : `${s.label}  ${roughly(value, s.error)}`, left + 23, top, "left");
       left += room;
     });
     top += 14;

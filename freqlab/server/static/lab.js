@@ -9,19 +9,17 @@ import * as settings from "./settings.js";
 import * as uploads from "./uploads.js";
 import { Viewer } from "./viewer.js";
 
-export { exported } from "./exports.js";
-
 const linkedTab = new URLSearchParams(location.search).get("tab");
 let markStarted;
 const started = new Promise((resolve) => (markStarted = resolve));
 
-/** Move a tab's markup into Gradio's tab. `submit` sends settings to the listener that exports. */
-export async function place(name, element, submit) {
+/** Move a tab's markup into Gradio's tab. */
+export async function place(name, element) {
   const roots = await started;
   const root = roots.find(({ dataset }) => dataset.tab === name);
   if (root === roots[0]) all("#tabs [role=tab]").find((tab) => tab.textContent.trim() === linkedTab)?.click();
   element.append(root);
-  exports.start(root, submit);
+  exports.start(root);
 }
 
 /** @param {{start(): void}[]} scripts The tabs' own. */

@@ -2,8 +2,10 @@
 // waits for a slow one, and at most one request in flight, so the last setting always wins.
 
 import { all, button, one } from "./dom.js";
+import { sharpened } from "./exact.js";
 import * as settings from "./settings.js";
 import { fetchView } from "./sheet.js";
+import { SLOW_MS, Waiting } from "./status.js";
 
 /** @type {Record<string, import("./viewer.js").Viewer>} */
 export const viewers = {};
@@ -11,12 +13,15 @@ export const viewers = {};
 export const charts = {};
 /** By view name: what a tab's script does with the `data` of each answer, which is null if the view failed. */
 export const onData = {};
-/** By view name: the view whose answer it lets go first, since the server runs one at a time. */
+/** By view name: the view that it lets go first, to the server and then down the wire. */
 export const yieldsTo = {};
+/** By view name: a function that names the settings which, for now, the tab's script follows by itself. */
+export const followsItself = {};
 
-// A shorter wait shows no sign, which would flicker and take the network's cores to draw.
-const SLOW_MS = 300;
+const CANCELLED = { error: "Cancelled.", again: true };
 const lanes = [];
+/** By section. @type {Map<Element, Waiting>} */
+const waits = new Map();
 
 export const settingsOf = (view) => settings.getAll(window.freqlab.views[view]);
 
@@ -24,6 +29,7 @@ export function start() {
   for (const section of all(".lab [data-views]")) {
     const own = section.dataset.views.split(" ").map((view) => ({ view, section, shown: null, running: null, slow: false, error: null }));
     lanes.push(...own);
+    waits.set(section, new Waiting(() => own.forEach((lane) => lane.stop?.abort(CANCELLED))).perchOn(section));
     // Views far down the page, in a closed fold or on another tab cost nothing until they near the screen.
     const observer = new IntersectionObserver((entries) => {
       section.onScreen = entries.at(-1).isIntersecting;
@@ -35,21 +41,27 @@ export function start() {
   document.addEventListener("toggle", () => lanes.forEach((lane) => refresh(lane)), true);
 }
 
-export function report(section, message) {
-  section.querySelector(".problem").textContent = message ?? "";
+/** `again`, if given, is what a Try again button does. */
+export function report(section, message, again) {
+  section.querySelector(".problem").replaceChildren(...(message ? [message] : []), ...(message && again ? [button("Try again", "Try again", again)] : []));
 }
 
-const wanted = (lane) => JSON.stringify(settingsOf(lane.view));
-const isStale = (lane) => lane.shown !== wanted(lane);
+const differs = (lane, values, except = followsItself[lane.view]?.() ?? []) =>
+  !values || Object.entries(settingsOf(lane.view)).some(([name, value]) => value !== values[name] && !except.includes(name));
+const isStale = (lane) => differs(lane, lane.shown);
 
-export const isCurrent = (view) => lanes.some((lane) => lane.view === view && !lane.error && !isStale(lane));
+/** `except` names settings that may have changed since. */
+export const isCurrent = (view, except) => lanes.some((lane) => lane.view === view && !lane.error && !differs(lane, lane.shown, except));
 
 /** A button that saves, once all that is beside it is of one and the same settings. */
 export function saveButton(text, title, save) {
   const element = button(text, title, async () => {
     const own = lanes.filter(({ section }) => section.contains(element));
     element.textContent = "Waiting…";
-    while (own.some(isStale)) await Promise.all(own.map((lane) => refresh(lane, true)));
+    do {
+      await Promise.all(own.map((lane) => refresh(lane, true)));
+      await sharpened();
+    } while (own.some(isStale));
     await save();
     element.textContent = text;
   });
@@ -59,25 +71,47 @@ export function saveButton(text, title, save) {
 function refresh(lane, evenUnseen = false) {
   const due = () => isStale(lane) && (evenUnseen || (lane.section.onScreen && lane.section.checkVisibility()));
   if (!lane.running && due()) lane.running = update(lane, due);
+  // A quick answer is let through, so that pictures follow a slider while it moves.
+  if (lane.slow && differs(lane, lane.asked)) lane.stop.abort();
   mark(lane);
   return lane.running;
 }
 
 async function update(lane, due) {
   const siblings = lanes.filter(({ section }) => section === lane.section);
-  const leader = siblings.find(({ view }) => view === yieldsTo[lane.view]);
   do {
-    const timer = setTimeout(() => mark(Object.assign(lane, { slow: true })), SLOW_MS);
-    if (leader) await leader.answer;
-    const asked = wanted(lane);
-    const sheet = await (lane.answer = fetchView(lane.view, JSON.parse(asked)));
+    const timer = setTimeout(() => refresh(Object.assign(lane, { slow: true })), SLOW_MS);
+    const sheet = await ask(lane, siblings.find(({ view }) => view === yieldsTo[lane.view]));
     clearTimeout(timer);
-    Object.assign(lane, { shown: asked, error: sheet.error, slow: false });
+    if (!sheet) continue;
+    Object.assign(lane, { shown: lane.asked, error: sheet.error, again: sheet.again, slow: false });
     (sheet.error ? withdraw : apply)(lane.view, sheet);
-    report(lane.section, siblings.find(({ error }) => error)?.error);
+    const failed = siblings.filter(({ error }) => error);
+    const again = () => failed.forEach((each) => refresh(Object.assign(each, { shown: null })));
+    report(lane.section, failed[0]?.error, failed[0]?.again && again);
     mark(lane);
   } while (due());
-  mark(Object.assign(lane, { running: null }));
+  mark(Object.assign(lane, { running: null, slow: false }));
+}
+
+/** Null, if the settings moved on meanwhile. @returns {Promise<Sheet>} */
+async function ask(lane, leader) {
+  const [stop, answered, received] = [new AbortController(), Promise.withResolvers(), Promise.withResolvers()];
+  Object.assign(lane, { stop, asked: settingsOf(lane.view), status: null, answered: answered.promise, received: received.promise });
+  const onStatus = (status) => mark(Object.assign(lane, { status }));
+  try {
+    if (leader) await leader.answered;
+    const beforeArrays = () => (answered.resolve(null), leader?.received);
+    const sheet = await fetchView(lane.view, (lane.asked = settingsOf(lane.view)), { signal: stop.signal, onStatus, beforeArrays });
+    stop.signal.throwIfAborted();
+    return sheet;
+  } catch (error) {
+    if (!stop.signal.aborted) reportError(error);
+    return stop.signal.aborted ? (stop.signal.reason === CANCELLED ? CANCELLED : null) : { error: "That could not be shown.", again: true };
+  } finally {
+    lane.status = null;
+    for (const { resolve } of [answered, received]) resolve(null);
+  }
 }
 
 function mark(lane) {
@@ -88,6 +122,7 @@ function mark(lane) {
   }
   lane.section.toggleAttribute("data-slow", siblings.some(({ slow }) => slow));
   lane.section.ariaBusy = String(siblings.some(({ running }) => running));
+  waits.get(lane.section).show(siblings.find(({ slow, status }) => slow && status)?.status);
 }
 
 /** @param {Sheet} sheet */

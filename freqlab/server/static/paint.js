@@ -10,7 +10,7 @@ const bitmaps = new WeakMap();
 
 /** The panel at one pixel per value. `range` is the [low, high] that its colour map spans. */
 export function bitmap(panel, range) {
-  const key = String(range);
+  const key = `${range} ${panel.values.error}`;
   if (bitmaps.get(panel)?.key === key) return bitmaps.get(panel).canvas;
   const { shape, levels, low, step } = panel.values;
   const image = new ImageData(shape[1], shape[0]);

@@ -1,37 +1,94 @@
-// Talks to the server. sheet.py defines the encoding.
+// Asks the server for sheets. A sheet names its arrays by their content, as wire.py describes.
 
-export const address = (path) => new URL(`../../${path}`, import.meta.url).href;
+import { sendAgain } from "./files.js";
+import { Gone, persist, Refusal, request } from "./network.js";
+import { decode, difference } from "./values.js";
 
-/** @returns {Promise<Sheet>} */
-async function post(path, body) {
-  try {
-    const response = await fetch(address(path), { method: "POST", body });
-    if (response.ok) return decode(await response.arrayBuffer());
-    return { error: `The server could not do that (error ${response.status}).` };
-  } catch {
-    return { error: "The server cannot be reached." };
+const KEPT_BYTES = 300e6;
+const TRIES = 3;
+
+/** By name, the least recently used first. Browsers store the examples' arrays too, but never an upload's. */
+const kept = new Map();
+
+/** @typedef {{signal?: AbortSignal, onStatus?: (status: Status) => void, headers?: object, beforeArrays?: () => any}} Options */
+
+/** Rejects only if `signal` aborts it. @param {Options} [options] @returns {Promise<Sheet>} */
+export const fetchView = (name, settings, options) => fetchSheet(`view/${name}`, settings, options);
+
+/** @param {Options} options @returns {Promise<Sheet>} */
+export async function fetchSheet(path, settings, options = {}) {
+  const revive = () => ask(path, settings, {});
+  for (let tries = 1; ; tries++) {
+    try {
+      const text = await ask(path, settings, options);
+      await options.beforeArrays?.();
+      return await withArrays(text, revive, options);
+    } catch (error) {
+      options.signal?.throwIfAborted();
+      if (!(error instanceof Gone || error instanceof Refusal)) throw error;
+      if (error instanceof Refusal || tries === TRIES) return { error: error.message, again: true };
+    }
   }
 }
 
-function decode(buffer) {
-  const length = new DataView(buffer).getUint32(0, true);
-  const header = new TextDecoder().decode(new Uint8Array(buffer, 4, length));
-  return JSON.parse(header, (_, value) => {
-    if (!value?.shape) return value;
-    const size = value.shape.reduce((a, b) => a * b);
-    const levels = new Uint16Array(buffer, 4 + length + 2 * value.offset, size);
-    return { ...value, levels: value.gaps ? new Float32Array(levels).map((level) => (level === 65535 ? NaN : level)) : levels };
-  });
+/** The sheet's JSON, which comes after any lines of status. @param {string} path @param {object} body @param {Options} options */
+async function ask(path, body, { signal, onStatus, headers }) {
+  const attempt = async (alive) => {
+    const decoder = new TextDecoder();
+    let text = "";
+    const onChunk = (bytes) => {
+      text += decoder.decode(bytes, { stream: true });
+      for (let line; (line = /^\{"status".*\n/.exec(text)?.[0]); text = text.slice(line.length)) {
+        alive();
+        onStatus?.(JSON.parse(line).status);
+      }
+    };
+    try {
+      await request(path, { body, headers, signal, onChunk });
+      return { text, missing: JSON.parse(text).missing }; // One that was cut short does not parse.
+    } catch (error) {
+      onStatus?.({ state: "outage" });
+      throw error;
+    }
+  };
+  for (const sent = new Set(); ; ) {
+    const { text, missing } = await persist(attempt, signal);
+    if (!missing || sent.has(missing) || !(await sendAgain(missing, onStatus))) return text;
+    sent.add(missing);
+  }
 }
 
-export const fetchView = (name, settings) => post(`view/${name}`, JSON.stringify(settings));
+/** @param {string} text @param {Function} revive @param {Options} options */
+async function withArrays(text, revive, { signal, onStatus }) {
+  const [arrays, progress] = [new Map(), new Map()];
+  JSON.parse(text, (key, value) => (key === "$array" && arrays.set(value, null), value));
+  const sum = (part) => [...progress.values()].reduce((total, each) => total + each[part], 0);
+  const download = async (name) => {
+    let done = 0;
+    const onChunk = (bytes, total) => {
+      progress.set(name, { done: (done += bytes.length), total });
+      onStatus?.({ state: "receiving", done: sum("done"), total: sum("total") });
+    };
+    return decode(await request(`array/${name}`, { signal, onChunk }), { name });
+  };
+  const get = async (name) => {
+    const array = kept.get(name) ?? (await persist(() => download(name), signal));
+    array.source.revive = revive;
+    arrays.set(name, array);
+    keep(name, array);
+  };
+  await Promise.all([...arrays.keys()].map(get));
+  return JSON.parse(text, (_, value) => (value?.$array ? arrays.get(value.$array) : value?.$difference ? difference(value.$difference[0], value.$difference[1], value.absolute) : value));
+}
 
-export async function sendFiles(files) {
-  const { bytes, files: most } = window.freqlab.limits;
-  if (files.length > most || files.reduce((sum, file) => sum + file.size, 0) > bytes) {
-    return { error: `An upload may be ${bytes / 1e9} GB and ${most} files at most.` };
+function keep(name, array) {
+  const bytes = (each) => each.bytes ?? each.levels.byteLength;
+  kept.delete(name);
+  kept.set(name, array);
+  let total = [...kept.values()].reduce((sum, each) => sum + bytes(each), 0);
+  for (const [oldest, each] of kept) {
+    if (total <= KEPT_BYTES) return;
+    total -= bytes(each);
+    kept.delete(oldest);
   }
-  const form = new FormData();
-  for (const file of files) form.append("files", file);
-  return post("upload", form);
 }

@@ -1,9 +1,10 @@
 // Files from the picker, a drop or the clipboard. An upload becomes one more option of a menu.
 
 import { all, one } from "./dom.js";
+import { sendFiles } from "./files.js";
 import { report } from "./lanes.js";
 import * as settings from "./settings.js";
-import { sendFiles } from "./sheet.js";
+import { SLOW_MS, Waiting } from "./status.js";
 
 const latest = {};
 
@@ -11,13 +12,16 @@ export async function upload(target, files) {
   if (!files.length) return;
   const menu = settings.control(target);
   const section = one("section", menu.closest(".lab"));
-  const turn = (latest[target] = {});
+  const turn = (latest[target] = new AbortController());
+  const waiting = new Waiting(() => turn.abort()).perchOn(section);
+  const started = performance.now();
   section.classList.add("uploading");
-  const sheet = await sendFiles(files);
+  const { token, error } = await sendFiles(files, (status) => performance.now() - started > SLOW_MS && waiting.show(status), turn.signal);
+  waiting.root.parentElement.remove();
   section.classList.remove("uploading");
-  if (sheet.error) return report(section, sheet.error);
-  menu.add(new Option(files.length > 1 ? `${files.length} files` : files[0].name, sheet.data.token));
-  if (turn === latest[target]) settings.set(target, sheet.data.token);
+  if (!token) return report(section, error);
+  menu.add(new Option(files.length > 1 ? `${files.length} files` : files[0].name, token));
+  if (turn === latest[target]) settings.set(target, token);
 }
 
 export function start() {

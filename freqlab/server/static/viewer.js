@@ -1,6 +1,7 @@
 // Panels side by side that share zoom, pan, cursor and windows. Positions are shares of the image.
 
 import { all, button, clamp, download, freshContext, make, oncePerFrame, short } from "./dom.js";
+import { readout, sharpen } from "./exact.js";
 import { listen } from "./gestures.js";
 import { saveButton } from "./lanes.js";
 import { bitmap, drawImage, drawMark, placement, slide, strip } from "./paint.js";
@@ -197,14 +198,13 @@ export class Viewer {
     const [cell, panel] = [this.cells.get(id), this.panel(id)];
     const context = freshContext(cell.canvas);
     const place = this.paint(id, context, cell.canvas.clientWidth, cell.canvas.clientHeight);
-    const { shape, levels, low, step } = (id === WIPE ? this.wipedAt(place, cell.canvas.clientWidth) : panel).values;
+    const { values } = id === WIPE ? this.wipedAt(place, cell.canvas.clientWidth) : panel;
+    const { shape } = values;
+    sharpen(panel.values, this.range(panel), this.redraw, () => this.panel(id)?.values);
     if (!this.cursor) return;
     const [y, x] = [Math.floor(this.cursor.y * shape[0]), Math.floor(this.cursor.x * shape[1])];
     drawMark(context, place, { x: x / shape[1], y: y / shape[0], width: 1 / shape[1], height: 1 / shape[0] });
-    const channels = shape[2] ?? 1;
-    const values = [...levels.subarray((y * shape[1] + x) * channels).subarray(0, channels)].map((level) => low + step * level);
-    const text = values.map((value) => (channels > 1 ? Math.round(255 * value) : short(value)));
-    cell.value.textContent = `(${x * this.block[0]}, ${y * this.block[1]})  ${text.join(", ")}`;
+    cell.value.textContent = `(${x * this.block[0]}, ${y * this.block[1]})  ${readout(values, y * shape[1] + x, this.redraw)}`;
   }
 
   /** What a drag on a panel does, if it does not pan. A zoomed wipe pans, except at its divider. */

@@ -1,6 +1,6 @@
 """The current acquisition and its reconstructions, as every tab gets them."""
 
-import time
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,20 +8,26 @@ import numpy as np
 
 import hifi
 from freqcore import InputError, NotApplicable
+from freqcore.pacing import need
+from freqlab import costs
 from freqlab.lessons import Array, drawing
 from freqlab.lessons.coils import coil_images
 from freqlab.server.cache import remembered
+from freqlab.server.memory import MB
 from freqlab.server.store import is_upload, upload_path
-from freqlab.server.workers import decoding, in_turn
+from freqlab.server.workers import in_turn
 from freqlab.tabs import served
 from freqlab.tabs.mri.settings import EXAMPLES, AcquisitionSettings
 from freqlab.tabs.served import MRI
+from freqlab.tabs.timed import timed, timed_in_turn
 from hifi.acquisition import Acquisition, Sampling, acquire
 from hifi.files import VolumeOptions, read_mask, read_volume
 from hifi.metrics import Scores
 from hifi.physics.fourier import crop_centre
 from hifi.physics.masks import Mask
 from hifi.volume import Volume
+
+_VIEW_BYTES, _COIL_BYTES = 100, 64  # For each pixel: a view's temporaries, and a simulation's.
 
 
 @dataclass(frozen=True)
@@ -86,20 +92,29 @@ def coils_of(settings: AcquisitionSettings) -> tuple[Array, Array]:
 
 
 def key_of(settings: AcquisitionSettings) -> AcquisitionSettings:
-    """Reading the volume also keeps an upload alive, and refuses an expired one."""
-    key, own_coils = AcquisitionSettings.part_of(settings), volume_of(settings).data.shape[1] > 1
-    return key.model_copy(update={"coils": 1}) if own_coils else key  # They are never replaced.
+    """Reading the volume also refuses an expired upload, and tells what any view of it needs."""
+    key, (_, own_coils, *size) = (
+        AcquisitionSettings.part_of(settings),
+        volume_of(settings).data.shape,
+    )
+    if own_coils > 1:  # They are never replaced.
+        key = key.model_copy(update={"coils": 1})
+    need(math.prod(size) * (_VIEW_BYTES + _COIL_BYTES * max(own_coils, key.coils)))
+    return key
 
 
 def run_method(acquired: Acquisition, name: str) -> Result:
-    def timed() -> tuple[Array, float]:
-        started = time.perf_counter()
-        image = replace(acquired, crop=None).image(method=method, device=served.device())
-        return image, time.perf_counter() - started
+    def run() -> Array:
+        return replace(acquired, crop=None).image(method=method, device=served.device())
 
     if (method := MRI[name]).needs_coils and len(acquired.kspace) == 1:
         raise NotApplicable(f"{method.label} needs several coils.")
-    whole, seconds = timed() if name == MRI.baseline else in_turn(timed)  # That one is instant.
+    cost = costs.of_slice(method, acquired.kspace.shape)
+    if name == MRI.baseline:  # It is instant.
+        need(cost.bytes)
+        whole, seconds = timed(run)
+    else:
+        whole, seconds = timed_in_turn(run, cost)
     magnitude = np.abs(image := _cropped(whole, acquired))
     return Result(whole, image, magnitude, acquired.score(magnitude), seconds)
 
@@ -108,13 +123,12 @@ def _cropped(images: Array, acquired: Acquisition) -> Array:
     return crop_centre(images, acquired.crop) if acquired.crop else images
 
 
-@remembered(megabytes=500)
+@remembered
 def _read_volume(path: Path, options: VolumeOptions) -> Volume:
-    with decoding:
-        return read_volume(path, options)
+    return read_volume(path, options)
 
 
-@remembered(megabytes=100)
+@remembered
 def _acquire(settings: AcquisitionSettings, whole: bool = False) -> Acquisition:
     volume, sampling = volume_of(settings), sampling_of(settings)
     if whole:
@@ -125,15 +139,18 @@ def _acquire(settings: AcquisitionSettings, whole: bool = False) -> Acquisition:
     return acquired
 
 
-@remembered(megabytes=60)
+@remembered
 def _coils(settings: AcquisitionSettings) -> tuple[Array, Array]:
     acquired = _acquire(settings)
     if len(acquired.kspace) == 1:
         raise InputError("There is one coil. Simulate an array with Coils, or upload raw data.")
-    maps = in_turn(lambda: hifi.estimate_maps(acquired.kspace, acquired.mask, **acquired.known))
+    maps = in_turn(
+        lambda: hifi.estimate_maps(acquired.kspace, acquired.mask, **acquired.known),
+        megabytes=costs.of_slice(MRI[MRI.baseline], acquired.kspace.shape).bytes / MB,
+    )
     return _cropped(coil_images(_acquire(settings, whole=True)), acquired), _cropped(maps, acquired)
 
 
-@remembered(megabytes=150)
+@remembered
 def _reconstruct(settings: AcquisitionSettings, method: str) -> Result:
     return run_method(_acquire(settings), method)

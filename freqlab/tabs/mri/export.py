@@ -12,13 +12,13 @@ from hifi.files import OUTPUT_SUFFIXES
 
 
 def export(settings: ExportSettings) -> Sheet:
-    last = len(volume_of(settings)) - 1
-    only = min(settings.slice, last) if settings.mri_extent == "slice" else None
+    volume = volume_of(settings)
+    only = min(settings.slice, len(volume) - 1) if settings.mri_extent == "slice" else None
     method, part = settings.mri_method, settings.mri_part
     job = MriJob(sampling_of(settings), settings.reading, MRI[method], slice=only, part=part)
     name = method if part == "magnitude" else f"{method}-{part}"
     source = served.source(settings.acquisition, EXAMPLES)
-    return exports.for_the_page(job, name, source, settings.mri_format, OUTPUT_SUFFIXES)
+    return exports.for_the_page(job, name, source, settings.mri_format, OUTPUT_SUFFIXES, volume)
 
 
 def mri(

@@ -9,7 +9,7 @@ from freqcore.files.record import Record
 from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import amplitude_by_frequency
-from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
+from freqlab.server.sheet import Chart, Difference, Panel, Scale, Sheet, line
 from freqlab.tabs.mri.coils import coils, phases
 from freqlab.tabs.mri.current import (
     Result,
@@ -160,7 +160,8 @@ def _method_panels(settings: AcquisitionSettings, method: str) -> dict[str, Pane
     if reference is not None:
         nmse = f"NMSE {result.scores.nmse:.4f}" if result.scores else ""
         heat = Scale("|error|", 0, _ERROR_RANGE * scale.high, "inferno")
-        error = Panel(f"{label} error", np.abs(result.magnitude - reference), heat, nmse)
+        apart = Difference(result.magnitude, reference, absolute=True)
+        error = Panel(f"{label} error", apart, heat, nmse)
     return {method: Panel(label, result.magnitude, scale, result.caption), f"{method}-error": error}
 
 

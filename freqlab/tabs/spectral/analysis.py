@@ -4,12 +4,16 @@ import numpy as np
 
 import m3sr
 from freqlab.lessons import Array
-from freqlab.lessons.preview import compressed, region_spectrum
+from freqlab.lessons.preview import Box, region_spectrum
+from freqlab.server.cache import remembered
+from freqlab.server.memory import MB
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
 from freqlab.server.store import is_upload, upload_path
+from freqlab.server.workers import in_turn
 from freqlab.tabs.panels import heat_scale
 from freqlab.tabs.served import SPECTRAL
-from freqlab.tabs.spectral.current import bounds_of, estimate_of, of_what, preview_of, scene_of
+from freqlab.tabs.spectral.current import estimate_of, of_what, preview_of, scene_of
+from freqlab.tabs.spectral.pins import mean_bounds
 from freqlab.tabs.spectral.settings import MapSettings, PinSettings, SceneSettings
 from m3sr.files import read_spectrum
 from m3sr.metrics import interval_scores
@@ -18,23 +22,16 @@ from m3sr.uncertainty import CAVEAT
 _FIRST_POINT = (0.42, 0.38)  # Across and down. tab.js starts there too.
 
 
-def bounds(settings: SceneSettings) -> Sheet:
-    """Both edges of each pixel's interval, for tab.js to shade."""
-    weights, shapes = compressed(np.dstack(bounds_of(settings)))
-    return Sheet(data={"weights": np.moveaxis(weights, -1, 0), "shapes": shapes.tolist()})
-
-
 def doubt(settings: PinSettings) -> Sheet:
-    scene, (low, high) = scene_of(settings), bounds_of(settings)
-    width = (high - low).mean(-1)
+    scene, cube = scene_of(settings), estimate_of(settings)[0]
+    width, inside = _widths(SceneSettings.part_of(settings))
     caption = f"mean {width.mean():.3f}"
-    if scene.cube is not None:
-        inside, _ = interval_scores(low, high, scene.cube)
+    if inside is not None:
         caption += f" · holds {inside:.0%} of the true values{of_what(settings)}"
     panel = Panel("Width of the 90% interval", width, heat_scale("reflectance", width), caption)
 
-    place, (estimate, low, high) = _pinned(settings, estimate_of(settings)[0], low, high)
-    band = {"low": low.tolist(), "high": high.tolist()}
+    place, box = _last_pin(settings)
+    estimate, band = region_spectrum(cube, *box)[0], mean_bounds(scene, cube, *box)
     series = [line(SPECTRAL.labels[SPECTRAL.default], m3sr.WAVELENGTHS, estimate, **band)]
     for number, other in enumerate(m3sr.metamers(estimate, camera=scene.camera), 1):
         series.append(line(f"Metamer {number}", m3sr.WAVELENGTHS, other, faint=True))
@@ -49,7 +46,8 @@ def maps(settings: MapSettings) -> Sheet:
     if is_upload(s.reference):
         name, reference = "your spectrum", read_spectrum(upload_path(s.reference))
     else:
-        name, (reference,) = _pinned(s, cube)
+        name, box = _last_pin(s)
+        reference = region_spectrum(cube, *box)[0]
     title, caption = f"Spectral angle to {name}", "Dark is alike, whatever the brightness"
     angle = Panel(title, None, caption="That spectrum is black, and has no angle.")
     if reference.any():
@@ -75,16 +73,26 @@ def maps(settings: MapSettings) -> Sheet:
     return Sheet({"maps": panels})
 
 
-def _pinned(settings: PinSettings, *cubes: Array) -> tuple[str, list[Array]]:
-    """What to call the last pin, and the mean spectrum of each of the preview's cubes there."""
+@remembered
+def _widths(settings: SceneSettings) -> tuple[Array, float | None]:
+    """The interval's mean width at each pixel, and the share of the true values that it holds."""
+    scene, cube = scene_of(settings), estimate_of(settings)[0]
+    low, high = in_turn(
+        lambda: m3sr.interval(scene.rgb, camera=scene.camera, estimate=cube),
+        megabytes=4 * cube.nbytes / MB,
+    )
+    inside = None if scene.cube is None else interval_scores(low, high, scene.cube)[0]
+    return np.subtract(high, low, out=high).mean(-1), inside
+
+
+def _last_pin(settings: PinSettings) -> tuple[str, Box]:
+    """What to call it, and where it is in the preview."""
     preview = preview_of(settings)
-    (height, width), (down, across) = preview.size, preview.block
+    height, width = preview.size
     pins = [pin for pin in settings.places if pin[0] < width and pin[1] < height]
     start = (int(_FIRST_POINT[0] * width), int(_FIRST_POINT[1] * height), 1, 1)
     x, y, w, h = pins[-1] if pins else start
-    left, top = min(x // across, cubes[0].shape[1] - 1), min(y // down, len(cubes[0]) - 1)
-    box = (left, top, max(1, w // across), max(1, h // down))
-    return f"{'the pin at ' * bool(pins)}({x}, {y})", [region_spectrum(c, *box)[0] for c in cubes]
+    return f"{'the pin at ' * bool(pins)}({x}, {y})", preview.under(x, y, w, h)
 
 
-ALL = (bounds, doubt, maps)
+ALL = (doubt, maps)

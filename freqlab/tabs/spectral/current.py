@@ -1,27 +1,32 @@
 """The current photo and its estimated spectra, as every tab gets them."""
 
-import time
 from pathlib import Path
 
 import m3sr
 from freqcore import InputError
+from freqcore.pacing import need
+from freqlab import costs
 from freqlab.lessons import Array
 from freqlab.lessons.preview import Preview, shrink
 from freqlab.server.cache import remembered
-from freqlab.server.workers import decoding, in_turn
 from freqlab.tabs import served
 from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.settings import EXAMPLES, SceneSettings
+from freqlab.tabs.timed import timed_in_turn
 from m3sr.files import Capture, CubeOptions, read_scene
 from m3sr.physics.camera import Camera
 from m3sr.scene import Scene
 
 _PREVIEW_PIXELS = 400_000  # The browser holds every band, so that no view of them needs the server.
 MOST_PIXELS = 16e6  # Of a full-size cube, which then takes 2 GB.
+_VIEW_BYTES = (300, 1000)  # For each pixel: a view's temporaries, without a true cube and with one.
 
 
 def preview_of(settings: SceneSettings) -> Preview:
-    return _preview(*_source(settings))
+    """This also claims the memory that any view of it needs."""
+    preview = _preview(*_source(settings))
+    need(preview.scene.rgb.size // 3 * _VIEW_BYTES[preview.scene.cube is not None])
+    return preview
 
 
 def scene_of(settings: SceneSettings) -> Scene:
@@ -41,52 +46,35 @@ def full_size(settings: SceneSettings) -> Scene:
             f"This server gives full-size spectra up to {MOST_PIXELS / 1e6:g} megapixels. "
             "For a larger photo, run `freqlab spectral` on your own machine."
         )
-    with decoding:
-        return read_scene(*_source(settings))
+    return read_scene(*_source(settings))
 
 
 def estimate_of(settings: SceneSettings, method: str = SPECTRAL.default) -> tuple[Array, float]:
     """The cube, (H, W, 31), and the seconds that it took."""
+    preview_of(settings)
     return _estimate(*_source(settings), method)
 
 
-def bounds_of(settings: SceneSettings) -> tuple[Array, Array]:
-    """The 90% interval round the default method's cube."""
-    return _bounds(*_source(settings))
-
-
-def interval_round(cube: Array, scene: Scene) -> tuple[Array, Array]:
-    return in_turn(lambda: m3sr.interval(scene.rgb, camera=scene.camera, estimate=cube))
-
-
 def run_method(rgb: Array, method: str, camera: Camera | None = None) -> tuple[Array, float]:
-    def timed() -> tuple[Array, float]:
-        started = time.perf_counter()
-        cube = m3sr.reconstruct(rgb, camera=camera, method=SPECTRAL[method], device=served.device())
-        return cube, time.perf_counter() - started
-
-    return in_turn(timed)
+    chosen, device = SPECTRAL[method], served.device()
+    return timed_in_turn(
+        lambda: m3sr.reconstruct(rgb, camera=camera, method=chosen, device=device),
+        costs.of_photo(chosen, rgb.size // 3, bool(camera)),
+    )
 
 
 def _source(settings: SceneSettings) -> tuple[Path, CubeOptions, Capture]:
     return served.source(settings.scene, EXAMPLES), settings.reading, settings.capture
 
 
-@remembered(megabytes=150)
+@remembered
 def _preview(path: Path, options: CubeOptions, capture: Capture) -> Preview:
-    with decoding:
-        return shrink(read_scene(path, options, capture), _PREVIEW_PIXELS)
+    return shrink(read_scene(path, options, capture), _PREVIEW_PIXELS)
 
 
-@remembered(megabytes=250)
+@remembered
 def _estimate(
     path: Path, options: CubeOptions, capture: Capture, method: str
 ) -> tuple[Array, float]:
     scene = _preview(path, options, capture).scene
     return run_method(scene.rgb, method, scene.camera)
-
-
-@remembered(megabytes=150)
-def _bounds(path: Path, options: CubeOptions, capture: Capture) -> tuple[Array, Array]:
-    cube, _ = _estimate(path, options, capture, SPECTRAL.default)
-    return interval_round(cube, _preview(path, options, capture).scene)

@@ -5,6 +5,7 @@ from typing import Any
 
 from freqcore.subbands import FAMILIES
 from freqlab.cli import numbers
+from freqlab.lessons.preview import Box
 from freqlab.server.settings import Settings, control, menu, slider, switch
 from freqlab.server.store import is_upload, upload_path
 from freqlab.tabs.served import SPECTRAL
@@ -88,8 +89,8 @@ class PinSettings(SceneSettings):
     pins: str = control("hidden", "Pins", "", pattern=_PINS, of="scene")
 
     @property
-    def places(self) -> list[list[int]]:
-        return [[int(n) for n in pin.split(".")] for pin in self.pins.split("_") if pin]
+    def places(self) -> list[Box]:
+        return [Box(*map(int, pin.split("."))) for pin in self.pins.split("_") if pin]
 
 
 class MapSettings(PinSettings):
@@ -110,8 +111,11 @@ class LightSettings(SceneSettings):
     balance: bool = switch("White-balance for this light")
 
 
-class BandSettings(SceneSettings):
+class ShownBand(SceneSettings):
     band: int = _wavelength("Band", 550)
+
+
+class BandSettings(ShownBand):
     band_of: str = menu("Of", {name: f"The {name}" for name in ("estimate", "truth", "error")})
     band_family: str = menu("Wavelet", FAMILIES)
     band_levels: int = slider("Levels", 1, 1, 3, 1)

@@ -1,45 +1,43 @@
-// The Spectral tab's own behaviour. Whole cubes, (31, H, W), are held here, so bands, spectra
-// and pins need no trip to the server.
+// The Spectral tab's own behaviour. The band on screen arrives first. Whole cubes follow, after which
+// bands and spectra are drawn with no trip to the server.
 
 import { COLOURS } from "../../server/static/chart.js";
 import { button, clamp, make, one } from "../../server/static/dom.js";
-import { charts, isCurrent, onData, report, settingsOf, viewers, yieldsTo } from "../../server/static/lanes.js";
+import { charts, followsItself, isCurrent, onData, report, settingsOf, viewers, yieldsTo } from "../../server/static/lanes.js";
 import * as settings from "../../server/static/settings.js";
 import { fetchView } from "../../server/static/sheet.js";
 import { upload } from "../../server/static/uploads.js";
+import { difference } from "../../server/static/values.js";
 import * as calibration from "./calibration.js";
+import { exactSpectra, written } from "./spectra.js";
 
 const MOST_PINS = 6;
-const SOURCE = "spectral/cubes";
-const BOUNDS = "spectral/bounds";
+const BAND = "spectral/band";
+const CUBES = "spectral/cubes";
 
+let facts = null;
 let cubes = null;
-let bounds = null;
-let pinSeries = [];
 let charted = [];
 
-/** Until then, the cubes here are those of an earlier scene. */
-const ready = () => isCurrent(SOURCE);
+/** Until then, what is here is of an earlier scene. */
+const ready = () => isCurrent(BAND, ["band"]);
+const whole = () => ready() && isCurrent(CUBES);
 
 export function start() {
-  onData[SOURCE] = (data) => {
-    cubes = data;
-    one("#truth").hidden = !cubes?.truth;
-    if (cubes) {
-      const bands = cubes.wavelengths.map((nm, band) => [`${nm}nm`, { title: `${nm} nm`, values: plane(cubes.estimate, band), scale: scale() }]);
-      viewers.bands.show(Object.fromEntries(bands), SOURCE);
-      for (const name of ["spectral", "bands", "doubt", "maps"]) viewers[name].block = cubes.block;
-      showBand();
-    }
-    showPins();
+  Object.assign(yieldsTo, { [BAND]: "spectral/photo", [CUBES]: BAND });
+  followsItself[BAND] = () => (isCurrent(CUBES) ? ["band"] : []);
+  onData[BAND] = (data) => {
+    facts = data;
+    one("#truth").hidden = !facts?.planes.truth;
+    for (const name of facts ? ["spectral", "bands", "doubt", "maps"] : []) viewers[name].block = facts.block;
+    showAll();
   };
-  yieldsTo[BOUNDS] = SOURCE;
-  onData[BOUNDS] = (data) => {
-    bounds = data;
-    showPins();
+  onData[CUBES] = (data) => {
+    cubes = data;
+    showAll();
   };
   calibration.start(showPins);
-  settings.watch(["band"], () => cubes && showBand());
+  settings.watch(["band"], () => whole() && showBand());
   settings.watch(["pins"], showPins);
   charts.spectrum.table = async () => {
     const sheet = await fetchView("spectral/pinned", { ...settingsOf("spectral/pinned"), pins: written(charted) });
@@ -66,37 +64,33 @@ export function start() {
   one("#webcam").onclick = takePhoto;
 }
 
-const reduced = () => Math.max(...cubes.block) > 1;
-const scale = () => ({ label: "reflectance", low: 0, high: cubes.peak, map: "light" });
+const reduced = () => Math.max(...facts.block) > 1;
+const previewShape = () => facts.planes.estimate.values.shape;
 
-function plane(cube, band) {
-  const [, height, width] = cube.shape;
-  return { ...cube, shape: [height, width], levels: cube.levels.subarray(band * height * width, (band + 1) * height * width) };
+function showAll() {
+  if (whole()) {
+    const bands = facts.wavelengths.map((nm, band) => [`${nm}nm`, { title: `${nm} nm`, values: cubes.estimate.planes[band], scale: facts.scale }]);
+    viewers.bands.show(Object.fromEntries(bands), CUBES);
+  }
+  if (facts) showBand();
+  showPins();
 }
 
 function showBand() {
-  const nm = Number(settings.get("band"));
-  const values = plane(cubes.estimate, cubes.wavelengths.indexOf(nm));
-  const panels = { estimate: { title: `${cubes.label}, ${nm} nm`, values, scale: scale(), caption: `All 31 bands in ${Math.round(1000 * cubes.seconds)} ms` }, truth: null, error: null };
-  if (cubes.truth) {
-    const truth = plane(cubes.truth, cubes.wavelengths.indexOf(nm));
-    const levels = new Float32Array(values.levels.length);
-    let [squares, count] = [0, 0];
-    for (let i = 0; i < levels.length; i++) {
-      levels[i] = values.low + values.step * values.levels[i] - truth.low - truth.step * truth.levels[i];
-      if (Number.isNaN(levels[i])) continue;
-      squares += levels[i] ** 2;
-      count++;
-    }
-    panels.truth = { title: `Truth, ${nm} nm`, values: truth, scale: scale() };
+  const band = whole() ? facts.wavelengths.indexOf(Number(settings.get("band"))) : facts.band;
+  const [{ scale }, nm] = [facts, facts.wavelengths[band]];
+  const [values, truth] = ["estimate", "truth"].map((name) => (band === facts.band ? facts.planes[name]?.values : cubes[name]?.planes[band]));
+  const panels = { estimate: { title: `${facts.label}, ${nm} nm`, values, scale, caption: `All 31 bands in ${Math.round(1000 * facts.seconds)} ms` }, truth: null, error: null };
+  if (truth) {
+    panels.truth = { title: `Truth, ${nm} nm`, values: truth, scale };
     panels.error = {
       title: `Error, ${nm} nm`,
-      values: { shape: values.shape, levels, low: 0, step: 1 },
+      values: difference(values, truth),
       scale: { label: "estimate − truth", low: -0.15, high: 0.15, map: "PuOr_r" },
-      caption: `RMSE ${Math.sqrt(squares / count).toFixed(4)} in this band${reduced() ? " of the preview" : ""}`,
+      caption: `RMSE ${facts.rmse[band].toFixed(4)} in this band${reduced() ? " of the preview" : ""}`,
     };
   }
-  viewers.spectral.show(panels, SOURCE);
+  viewers.spectral.show(panels, BAND);
   showSpectra();
 }
 
@@ -104,26 +98,25 @@ function showBand() {
 
 /** @returns {Pin} */
 function region(from, to) {
-  const [[, height, width], [across, down]] = [cubes.estimate.shape, cubes.block];
+  const [[height, width], [across, down]] = [previewShape(), facts.block];
   const [xs, ys] = [[from.x * width, to.x * width], [from.y * height, to.y * height]].map((pair) => pair.map(Math.floor));
   return [Math.min(...xs) * across, Math.min(...ys) * down, (Math.abs(xs[1] - xs[0]) + 1) * across, (Math.abs(ys[1] - ys[0]) + 1) * down];
 }
 
 /** @returns {Pin[]} */
 function pins() {
-  const [height, width] = cubes.size;
+  const [height, width] = facts.size;
   const all = [...settings.get("pins").matchAll(/(\d+)\.(\d+)\.(\d+)\.(\d+)/g)].map((match) => match.slice(1).map(Number));
   const within = all.filter(([x, y]) => x < width && y < height).slice(-MOST_PINS);
   return within.map(([x, y, w, h]) => [x, y, clamp(w, 1, width - x), clamp(h, 1, height - y)]);
 }
 
-const written = (list) => list.map((pin) => pin.join(".")).join("_");
 const setPins = (list) => settings.set("pins", written(list));
 const addPin = (pin) => setPins([...pins(), pin]);
 const place = ([x, y, w, h]) => (w * h > 1 ? `${w} × ${h} at (${x}, ${y})` : `(${x}, ${y})`);
 
 function mark([x, y, w, h], index) {
-  const [width, height] = [cubes.estimate.shape[2] * cubes.block[0], cubes.estimate.shape[1] * cubes.block[1]];
+  const [width, height] = [previewShape()[1] * facts.block[0], previewShape()[0] * facts.block[1]];
   return { x: x / width, y: y / height, width: w / width, height: h / height, colour: COLOURS[index], label: String(index + 1) };
 }
 
@@ -132,62 +125,41 @@ function showPins() {
   const picked = ready() ? calibration.boxes().map((box) => ({ ...mark(box, 0), colour: "#fff", label: "" })) : [];
   viewers.spectral.setMarks([...list.map(mark), ...picked]);
   for (const name of ["doubt", "maps"]) viewers[name].setMarks(list.map(mark).slice(-1));
-  if (ready()) [one("#pin-y").max, one("#pin-x").max] = cubes.size.map((side) => side - 1);
+  if (ready()) [one("#pin-y").max, one("#pin-x").max] = facts.size.map((side) => side - 1);
   const items = list.map((pin, index) => {
     const remove = button("×", `Remove pin ${index + 1}`, () => setPins(list.toSpliced(index, 1)));
     return make("li", { style: `border-color: ${COLOURS[index]}` }, `${index + 1}: ${place(pin)}`, remove);
   });
   one("#pins").replaceChildren(...items);
-  pinSeries = list.flatMap((pin, index) => curves(pin, `${index + 1}: ${place(pin)}`, index));
   showSpectra();
 }
 
-/** The mean spectrum of the preview's pixels under a pin and, for several, their standard deviation. */
-function spectrum(cube, [x, y, w, h]) {
+/** The mean spectrum of the preview's pixels under a pin, from the cube that is here. */
+function nearSpectrum(cube, [x, y, w, h]) {
   const span = (start, length, block, side) => [Math.min(Math.floor(start / block), side - 1), Math.min(Math.ceil((start + length) / block), side)];
-  const [[left, right], [top, bottom]] = [span(x, w, cubes.block[0], cube.shape[2]), span(y, h, cubes.block[1], cube.shape[1])];
-  const moments = Array.from({ length: cube.shape[0] }, (_, band) => {
-    const { levels, shape } = plane(cube, band);
-    let [sum, squares, count] = [0, 0, 0];
-    for (let row = top; row < bottom; row++) {
-      for (let i = row * shape[1] + left; i < row * shape[1] + right; i++) {
-        if (Number.isNaN(levels[i])) continue;
-        sum += levels[i];
-        squares += levels[i] ** 2;
-        count++;
-      }
-    }
-    return [cube.low + (cube.step * sum) / count, cube.step * Math.sqrt(Math.max(0, squares / count - (sum / count) ** 2))];
-  });
-  return { x: cubes.wavelengths, y: moments.map(([mean]) => mean), spread: w * h > 1 ? moments.map(([, spread]) => spread) : null };
+  const [[left, right], [top, bottom]] = [span(x, w, facts.block[0], cube.shape[1]), span(y, h, facts.block[1], cube.shape[0])];
+  return { x: facts.wavelengths, y: cube.meanOver(left, top, right, bottom), error: cube.error };
 }
 
-/** The edges of the 90% interval round a pin's spectrum `y`. They come as weights of a few shapes. */
-function interval(pin, y) {
-  if (!bounds || !isCurrent(BOUNDS)) return {};
-  const weights = spectrum(bounds.weights, pin).y;
-  const edge = (i) => Math.max(0, weights.reduce((sum, weight, k) => sum + weight * bounds.shapes[k][i], 0));
-  return { low: y.map((value, i) => Math.min(value, edge(i))), high: y.map((value, i) => Math.max(value, edge(y.length + i))) };
-}
-
-function curves(pin, label, colour) {
-  const curve = (cube) => ({ ...spectrum(cube, pin), label, colour });
-  const estimate = curve(cubes.estimate);
-  Object.assign(estimate, interval(pin, estimate.y));
-  if (!cubes.truth) return [estimate];
-  const other = (cube, text) => ({ ...curve(cube), label: `${label}, ${text}`, spread: null, unlisted: true });
-  return [estimate, { ...other(cubes.truth, "truth"), dashed: true }, { ...other(cubes.baseline, cubes.baseline_label), faint: true }];
+function curves(pin, label, colour, exact) {
+  const near = (name) => whole() && cubes[name] && nearSpectrum(cubes[name], pin);
+  const { estimate, truth, baseline } = exact ?? { estimate: near("estimate"), truth: near("truth"), baseline: null };
+  const other = (series, text, style) => series && { ...series, label: `${label}, ${text}`, colour, spread: null, unlisted: true, ...style };
+  const own = estimate && { ...estimate, label, colour, spread: pin[2] * pin[3] > 1 ? estimate.spread : null };
+  return [own, other(truth, "truth", { dashed: true }), other(baseline, facts.baseline_label, { faint: true })].filter(Boolean);
 }
 
 function showSpectra() {
-  if (!cubes) return charts.spectrum.show(null);
-  const at = ready() && (viewers.spectral.cursor ?? (pinSeries.length ? null : { x: 0.42, y: 0.38 }));
-  const pointed = at ? [region(at, at)] : [];
-  const live = pointed.flatMap((pin) => curves(pin, (reduced() ? "" : "Pixel ") + place(pin), "ink"));
-  charted = pinSeries.length ? pins() : pointed;
-  const title = cubes.truth ? `${cubes.label} (thick), truth (dashed), ${cubes.baseline_label} (thin)` : "Estimated spectra, with their 90% intervals";
-  const axes = { x_label: "Wavelength (nm)", y_label: "Reflectance", include: [0, 0.999 * cubes.peak], marker: Number(settings.get("band")) };
-  charts.spectrum.show({ title: reduced() ? `Preview: ${title}` : title, ...axes, series: [...pinSeries, ...live] });
+  if (!facts) return charts.spectrum.show(null);
+  const pinned = ready() ? pins() : [];
+  const at = ready() && (viewers.spectral.cursor ?? (pinned.length ? null : { x: 0.42, y: 0.38 }));
+  const boxes = at ? [...pinned, region(at, at)] : pinned;
+  const exact = exactSpectra(boxes, showSpectra);
+  const series = boxes.flatMap((pin, i) => (pinned[i] ? curves(pin, `${i + 1}: ${place(pin)}`, i, exact[i]) : curves(pin, (reduced() ? "" : "Pixel ") + place(pin), "ink", exact[i])));
+  charted = pinned.length ? pinned : boxes;
+  const title = facts.planes.truth ? `${facts.label} (thick), truth (dashed), ${facts.baseline_label} (thin)` : "Estimated spectra, with their 90% intervals";
+  const axes = { x: facts.wavelengths, x_label: "Wavelength (nm)", y_label: "Reflectance", include: [0, 0.999 * facts.scale.high], marker: Number(settings.get("band")) };
+  charts.spectrum.show({ title: reduced() ? `Preview: ${title}` : title, ...axes, series });
 }
 
 async function takePhoto() {

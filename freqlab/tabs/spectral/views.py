@@ -10,33 +10,25 @@ from freqcore import InputError
 from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import rms
-from freqlab.lessons.preview import region_spectrum
-from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
+from freqlab.server.sheet import Chart, Panel, Scale, Sheet, Stack, line
 from freqlab.tabs.panels import heat_scale, subband_panels, typical_peak
 from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.current import (
     estimate_of,
-    full_size,
-    interval_round,
     of_what,
     preview_of,
-    run_method,
     scene_of,
 )
 from freqlab.tabs.spectral.settings import (
     BandSettings,
     LightSettings,
-    PinSettings,
     SceneSettings,
+    ShownBand,
     TruthSettings,
 )
 from m3sr.metrics import angle_map, colour_difference
 from m3sr.physics.camera import SRGB, response_to
 from m3sr.physics.illuminants import ILLUMINANTS, illuminant
-from m3sr.scene import Scene
-
-_COMPARED = (SPECTRAL.default, SPECTRAL.baseline)
-_MOST_BOUNDED = 250_000  # Pixels.
 
 
 def photo(settings: SceneSettings) -> Sheet:
@@ -56,56 +48,43 @@ def photo(settings: SceneSettings) -> Sheet:
     return Sheet({"spectral": panels}, text={"spectral_notes": " ".join(notes)})
 
 
-def cubes(settings: SceneSettings) -> Sheet:
-    preview, (estimate, seconds) = preview_of(settings), estimate_of(settings)
-    named = {"estimate": estimate}
-    if (truth := preview.scene.cube) is not None:
-        named |= {"truth": truth, "baseline": estimate_of(settings, SPECTRAL.baseline)[0]}
-    data = {name: np.moveaxis(cube, -1, 0) for name, cube in named.items()} | {
-        "peak": min(1.0, typical_peak(estimate[::4, ::4])),
+def band(settings: ShownBand) -> Sheet:
+    """The band on screen, which arrives long before `cubes`, and what tab.js needs to know."""
+    preview, seconds, scale = preview_of(settings), estimate_of(settings)[1], _scale(settings)
+    cubes, index = _cubes(settings), np.abs(m3sr.WAVELENGTHS - settings.band).argmin()
+    data: dict[str, Any] = {
+        "planes": {name: Panel(name, cube[..., index], scale) for name, cube in cubes.items()},
+        "band": index,
+        "scale": scale,
         "seconds": seconds,
-        "wavelengths": m3sr.WAVELENGTHS.tolist(),
+        "wavelengths": m3sr.WAVELENGTHS,
         "size": preview.size,
         "block": preview.block[::-1],
         "label": SPECTRAL.labels[SPECTRAL.default],
         "baseline_label": SPECTRAL.labels[SPECTRAL.baseline],
     }
+    if "truth" in cubes:
+        data["rmse"] = _by_band(cubes["estimate"] - cubes["truth"])
     return Sheet(data=data)
 
 
-def pinned(settings: PinSettings) -> Sheet:
-    """The pins' spectra, from the cubes that an export would hold."""
-    reduced, series = preview_of(settings).reduced, []
-    scene = full_size(settings) if reduced else scene_of(settings)
-
-    def add(label: str, cube: Array, record: dict[str, Any]) -> None:
-        for number, pin in enumerate(settings.places, 1):
-            mean, spread = region_spectrum(cube, *pin)
-            place = dict(zip(("x", "y", "width", "height"), pin, strict=True))
-            style: dict[str, Any] = {"spread": spread.tolist(), "record": place | record}
-            if record["method"] == SPECTRAL.default:
-                style |= _mean_bounds(scene, cube, *pin)
-            series.append(line(f"{number}: {label}", m3sr.WAVELENGTHS, mean, **style))
-
-    for name in [SPECTRAL.default] if scene.cube is None else _COMPARED:
-        cube, _ = (
-            run_method(scene.rgb, name, scene.camera) if reduced else estimate_of(settings, name)
-        )
-        add(SPECTRAL.labels[name], cube, provenance(SPECTRAL[name]))
-        del cube  # Before the next is made.
-    if scene.cube is not None:
-        add("truth", scene.cube, {"method": "truth"})
-    return Sheet(charts={"spectrum": Chart("Pins", "Wavelength (nm)", "Reflectance", series)})
+def cubes(settings: SceneSettings) -> Sheet:
+    scale = _scale(settings)
+    return Sheet(data={name: Stack(cube, scale) for name, cube in _cubes(settings).items()})
 
 
-def _mean_bounds(scene: Scene, cube: Array, x: int, y: int, w: int, h: int) -> dict[str, Any]:
-    """The interval's edges, averaged over a pin. A large one is sampled, to bound the memory."""
-    step = max(1, round((w * h / _MOST_BOUNDED) ** 0.5))
-    box = np.s_[y : y + h : step, x : x + w : step]
-    if not cube[box].size:
-        return {}
-    low, high = interval_round(cube[box], replace(scene, rgb=scene.rgb[box]))
-    return {"low": low.mean((0, 1)).tolist(), "high": high.mean((0, 1)).tolist()}
+def _cubes(settings: SceneSettings) -> dict[str, Array]:
+    truth = scene_of(settings).cube
+    return {"estimate": estimate_of(settings)[0]} | ({} if truth is None else {"truth": truth})
+
+
+def _scale(settings: SceneSettings) -> Scale:
+    peak = min(1.0, typical_peak(estimate_of(settings)[0][::4, ::4]))
+    return Scale("reflectance", 0, peak, "light")
+
+
+def _by_band(error: Array) -> Array:
+    return rms(error[~np.isnan(error[..., 0])].astype(float), 0)
 
 
 def against_truth(settings: TruthSettings) -> Sheet:
@@ -123,7 +102,7 @@ def against_truth(settings: TruthSettings) -> Sheet:
         first[f"{label} error"] = Panel(f"{label}: error", errors[name], rmse, caption)
         title, caption = f"{label}: spectral angle", f"mean {scores.angle:.2f}°{of}"
         second[f"{label} angle"] = Panel(title, angles[name], degrees, caption)
-        by_band = rms((cube - truth)[~np.isnan(errors[name])], 0)
+        by_band = _by_band(cube - truth)
         series.append(
             line(label + of, m3sr.WAVELENGTHS, by_band, record=provenance(SPECTRAL[name]))
         )
@@ -174,7 +153,7 @@ def subbands(settings: BandSettings) -> Sheet:
     return Sheet({"band_subbands": panels})
 
 
-ALL = (photo, cubes, pinned, against_truth, relight, subbands)
+ALL = (photo, band, cubes, against_truth, relight, subbands)
 
 
 def _truth(settings: SceneSettings) -> Array:
