@@ -1,9 +1,6 @@
 """The page, the command line and the HTTP API, each as a user meets it."""
 
 import json
-import os
-import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -20,9 +17,9 @@ from skimage.io import imsave
 
 import m3sr
 from benchmarks import inputs, library
+from benchmarks.serving import FREQLAB, chromium, serving
 from benchmarks.timing import Row, median_seconds, peak_bytes
 
-_FREQLAB = [sys.executable, "-m", "freqlab"]
 _BARE = [
     sys.executable,
     "-c",
@@ -47,38 +44,11 @@ _RESPONSE = """([name, value, shown]) => new Promise((done) => {
 })"""
 
 
-@contextmanager
-def _serving(command: list[str], **environment: str) -> Iterator[tuple[str, int]]:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    environment = (
-        os.environ | {"GRADIO_SERVER_PORT": str(port), "FREQLAB_DEVICE": "cpu"} | environment
-    )
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.02)
-            yield f"http://127.0.0.1:{port}", process.pid
-        finally:
-            process.terminate()
-
-
-@contextmanager
-def _browser() -> Iterator[Any]:
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
 def launch() -> Iterator[Row]:
     def until_first_result(command: list[str], shown: str, **environment: str) -> float:
         with browser.new_page() as tab:
             started = time.perf_counter()
-            with _serving(command, **environment) as (url, _):
+            with serving(command, **environment) as (url, _):
                 tab.goto(url)
                 tab.wait_for_function(
                     "(x) => document.querySelector(x)?.textContent.includes('dB')",
@@ -87,10 +57,10 @@ def launch() -> Iterator[Row]:
                 )
                 return time.perf_counter() - started
 
-    with _browser() as browser, TemporaryDirectory() as empty:
-        first = until_first_result(_FREQLAB, _RESULT, NUMBA_CACHE_DIR=empty)
+    with chromium() as browser, TemporaryDirectory() as empty:
+        first = until_first_result(FREQLAB, _RESULT, NUMBA_CACHE_DIR=empty)
         later = statistics.median(
-            until_first_result(_FREQLAB, _RESULT, NUMBA_CACHE_DIR=empty) for _ in range(3)
+            until_first_result(FREQLAB, _RESULT, NUMBA_CACHE_DIR=empty) for _ in range(3)
         )
         bare = statistics.median(until_first_result(_BARE, ".html-container") for _ in range(3))
     yield Row("Launch to first result", later, "bare Gradio and torch, + 3 s", bare + 3, 1)
@@ -107,7 +77,7 @@ def page() -> Iterator[Row]:
 
     acquired = inputs.acquisition(256, 256)
     network = median_seconds(lambda: library.mri(*acquired), 15)
-    with _serving(_FREQLAB) as (url, server), _browser() as browser:
+    with serving(FREQLAB) as (url, server), chromium() as browser:
         tab = browser.new_page(viewport={"width": 1366, "height": 768})
         tab.goto(url)
         tab.wait_for_selector(f"{_RESULT}:has-text('dB')")
@@ -157,7 +127,7 @@ def _command(*arguments: Any) -> tuple[float, int | None, str]:
     """Seconds, peak memory and output."""
     started, peak = time.perf_counter(), None
     with subprocess.Popen(
-        [*_FREQLAB, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        [*FREQLAB, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as process:
         while process.poll() is None:
             peak = peak_bytes(process.pid) or peak
@@ -195,7 +165,7 @@ def api() -> Iterator[Row]:
         median_seconds(lambda: library.mri(*acquired)),
         median_seconds(lambda: library.spectral(photo)),
     )
-    with _files() as folder, _serving(_FREQLAB) as (url, server):
+    with _files() as folder, serving(FREQLAB) as (url, server):
         client = Client(url, verbose=False, download_files=folder, analytics_enabled=False)
         for (endpoint, name), reference in zip(
             (("/mri", "slice.npy"), ("/spectral", "photo.png")), direct, strict=True

@@ -6,9 +6,11 @@ published network, and slow until it has been timed.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
+import hifi.network
+import m3sr.network
 from freqcore import Method
+from freqcore.checkpoint import Checkpoint
 
 _FIXED_BYTES = 40e6
 _UNTIMED_SECONDS_PER_PIXEL = 3e-5
@@ -41,25 +43,22 @@ def of_slice(method: Method, shape: tuple[int, ...]) -> Cost:
     """`shape` is (coils, H, W)."""
     coils, pixels = shape[0], shape[1] * shape[2]
     each = 200 + (coils > 1) * (1000 + 85 * coils)
-    if config := _config(method):
-        hidden = 0 if config["dense_crm"] else config["crm_expansion"] * config["width"] // 2
-        floats = 3 * config["width"] + 6 * config["inner"] + 2 * hidden
-        each += 4 * floats // config["patch"] ** 2
+    if isinstance(method.weights, Checkpoint):
+        config = hifi.network.Config(**method.weights.config)
+        hidden = 0 if config.dense_crm else config.crm_expansion * config.width // 2
+        each += 4 * (3 * config.width + 6 * config.inner + 2 * hidden) // config.patch**2
     else:
         each += 100 if _is_ours(method) else 2000
     return Cost(method, pixels * (1 + (coils - 1) / 6), _FIXED_BYTES + pixels * each)
 
 
 def of_photo(method: Method, pixels: int, has_camera: bool = False) -> Cost:
-    config = _config(method)
-    by_pixel = config["head_width"] if config else _is_ours(method)
+    by_pixel = _is_ours(method)
+    if isinstance(method.weights, Checkpoint):
+        by_pixel = m3sr.network.Config(**method.weights.config).head_width > 0
     each = 148 + 12 * has_camera if by_pixel else 3200
     # Our U-Net sees a copy of bounded size, and is done before the cube is made.
     return Cost(method, pixels, _FIXED_BYTES + max(pixels * each, min(900 * pixels, 260e6)))
-
-
-def _config(method: Method) -> dict[str, Any]:
-    return getattr(method.weights, "config", {})
 
 
 def _is_ours(method: Method) -> bool:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -22,6 +23,7 @@ from freqlab.server.memory import LIFETIME_SECONDS
 from freqlab.server.routes import SWEEP_SECONDS, housekeeping, routes
 from freqlab.server.sharing import Previews
 from freqlab.server.site import STATIC, Site, Tab
+from freqlab.server.store import exports
 from freqlab.server.tasks import Task
 from freqlab.tabs import inside, learn, mri, panels, poster, served, spectral
 
@@ -114,14 +116,17 @@ def _add_endpoint(function: Callable[..., Any]) -> None:
     def endpoint(*arguments: Any) -> Any:
         try:
             caller = getattr(LocalContext.request.get(None), "session_hash", "")
-            return Task(f"api {caller}").run(partial(function, *arguments))
+            token, names, report = Task(f"api {caller}").run(partial(function, *arguments))
         except InputError as error:  # Gradio shows its text as HTML, and it may quote a file.
             raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
+        # From anywhere else Gradio would hash and copy the files, on its event loop.
+        folder = exports.move(token, Path(files.GRADIO_CACHE))
+        return [str(folder / name) for name in names], report
 
     _, *options = inspect.signature(function).parameters.values()
     inputs = [gr.File(visible=False), *(_component(x)(x.default, visible=False) for x in options)]
-    outputs = [gr.File(file_count="multiple", visible=False), gr.JSON(visible=False)]
-    gr.Button(visible=False).click(endpoint, inputs, outputs, **_QUEUE)
+    files = gr.File(file_count="multiple", visible=False)
+    gr.Button(visible=False).click(endpoint, inputs, [files, gr.JSON(visible=False)], **_QUEUE)
 
 
 def _component(option: inspect.Parameter) -> Any:

@@ -16,8 +16,11 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def running(command, folder, **environment):
-    """`folder` is its working directory, and holds its log and temporary files."""
+def running(command, folder, killed=False, **environment):
+    """`folder` is its working directory, and holds its log and temporary files.
+
+    It must live to the end and clean up, unless the test is to have it `killed`.
+    """
     log = folder / "server.log"
     environment = os.environ | {"PYTHONUNBUFFERED": "1", "TMPDIR": str(folder)} | environment
     with log.open("w") as output:
@@ -32,7 +35,7 @@ def running(command, folder, **environment):
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.05)
         yield Server(found[0], process.pid)
-        assert process.poll() is None, log.read_text()
+        assert process.wait(30) if killed else process.poll() is None, log.read_text()
     finally:
         # `gradio app.py` serves from a child, which it does not stop.
         family = [parent, *parent.children()] if process.poll() is None else []
@@ -41,4 +44,4 @@ def running(command, folder, **environment):
         for each in psutil.wait_procs(family, 30)[1]:
             each.kill()
     assert "Traceback" not in log.read_text(), log.read_text()
-    assert not list(folder.glob("freqlab-*")), "Visitors' files outlived the server."
+    assert killed or not list(folder.glob("freqlab-*")), "Visitors' files outlived the server."

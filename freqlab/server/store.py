@@ -65,6 +65,16 @@ class Store:
             self._kept.setdefault(token, _Folder(folder, size, time.monotonic()))
         return token
 
+    def move(self, token: str, parent: Path) -> Path:
+        """Put a folder below `parent`, under its token. It expires and counts as before."""
+        (parent / token).mkdir(mode=0o700, parents=True)
+        old = self.folder(token)
+        new = Path(shutil.move(old, parent / token))
+        with self._lock:
+            self._kept[token].path = new
+        old.parent.rmdir()
+        return new
+
     def folder(self, token: str) -> Path:
         with self._lock:
             if token not in self._kept:

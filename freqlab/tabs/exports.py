@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from freqcore.errors import InputError, explained
 from freqcore.pacing import need
@@ -24,14 +24,17 @@ MOST_SECONDS, MOST_BYTES = 600, 6 * 10**9
 _LOOSE_FILES = 6  # More than this are zipped.
 
 
+class Export(NamedTuple):
+    token: str
+    names: list[str]
+    report: Report
+
+
 def export(
     job: Job, source: Path | str | None, format: str, suffixes: Collection[str], prefix: str = "",
     data: Any = None,
-) -> tuple[str, list[str], Report]:  # fmt: skip
-    """The token that the files are kept under, their paths, and the job's report.
-
-    `data` is what the job would read from `source`, if that is at hand.
-    """
+) -> Export:  # fmt: skip
+    """`data` is what the job would read from `source`, if that is at hand."""
     if not source:
         raise InputError("No file was sent.")
     if f".{format}" not in suffixes:
@@ -57,7 +60,7 @@ def export(
                 lambda: job.run(data, output), megabytes=memory / MB, seconds=plan.seconds
             )
             files = _gathered(report, folder, prefix)
-            return exports.keep(folder), [str(path) for path in files], strict(report)
+            return Export(exports.keep(folder), [path.name for path in files], strict(report))
 
 
 def _gathered(report: Report, folder: Path, prefix: str) -> list[Path]:
@@ -71,7 +74,7 @@ def _gathered(report: Report, folder: Path, prefix: str) -> list[Path]:
             path.unlink()
         files = [archive.rename(folder / f"{prefix}{archive.name}")]
     for path in files:
-        path.chmod(0o600)  # The API's copies keep this, in a folder that others may read.
+        path.chmod(0o600)  # The API moves them below a folder that others may read.
     return files
 
 
@@ -81,5 +84,5 @@ def for_the_page(
     """An `export` named for its input and `what` it holds, to tell downloads apart."""
     name = (min(source.iterdir()) if source.is_dir() else source).name.removesuffix(".gz")
     prefix = re.sub(r"\W+", "-", f"{Path(name).stem[:40]}-{what}-").lstrip("-")
-    token, files, _ = export(job, source, format, suffixes, prefix, data)
-    return Sheet(data={"token": token, "names": [Path(path).name for path in files]})
+    token, names, _ = export(job, source, format, suffixes, prefix, data)
+    return Sheet(data={"token": token, "names": names})

@@ -230,13 +230,15 @@ def test_on_zerogpu_long_exports_ask_for_their_own_time_and_fall_back_to_the_cpu
         sys.modules["spaces"] = types.SimpleNamespace(GPU=GPU)
         os.environ |= {"SPACES_ZERO_GPU": "true", "GRADIO_TEMP_DIR": os.getcwd()}
         from freqlab.costs import Cost
+        from freqlab.server.store import exports
         from freqlab.tabs import served
         from freqlab.tabs.mri import export
 
-        Cost.seconds = 1
+        Cost.seconds, axes = 1, "slice,row,column"
         for name in ("short.npy", "long.npy", "longer.npy"):
-            files, _ = export.mri(name, acceleration=1, method="zero-filled")
-            np.testing.assert_allclose(np.load(files[0]), np.load(name).squeeze(), atol=0.1)
+            token, files, _ = export.mri(name, "equispaced", 1, "zero-filled", axes=axes)
+            result = np.load(exports.folder(token) / files[0])
+            np.testing.assert_allclose(result, np.load(name).squeeze(), atol=0.1)
         assert (asked, quota) == ([12, 19], -6), asked
         os.environ["FREQLAB_DEVICE"] = "cuda"
         assert served.device().type == "cpu"

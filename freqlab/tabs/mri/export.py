@@ -1,9 +1,10 @@
 """Whole MR files out, for the page and for the HTTP API."""
 
 from freqcore import InputError
-from freqlab.jobs import PARTS, MriJob, Report
+from freqlab.jobs import PARTS, MriJob
 from freqlab.server.sheet import Sheet
 from freqlab.tabs import exports, served
+from freqlab.tabs.exports import Export
 from freqlab.tabs.mri.current import sampling_of, volume_of
 from freqlab.tabs.mri.settings import EXAMPLES, ExportSettings
 from freqlab.tabs.served import MRI
@@ -33,11 +34,11 @@ def mri(
     domain: str | None = None,
     axes: str | None = None,
     shift: str | None = None,
-) -> tuple[list[str], Report]:
+) -> Export:
     """Undersample an MR file, unless it already is, and reconstruct every slice."""
     if part not in PARTS:
         raise InputError(f"The part must be one of {', '.join(PARTS)}.")
     sampling = Sampling(mask, float(acceleration or 0), coils=int(coils or 0))
     unsaid = {"variable": variable, "domain": domain, "axes": axes, "shift": shift}
     job = MriJob(sampling, ExportSettings.read(unsaid).reading, MRI[method], part=part)
-    return exports.export(job, file, format, OUTPUT_SUFFIXES)[1:]
+    return exports.export(job, file, format, OUTPUT_SUFFIXES)

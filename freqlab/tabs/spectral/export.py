@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from freqlab.jobs import Report, SpectralJob
+from freqlab.jobs import SpectralJob
 from freqlab.server.sheet import Sheet
 from freqlab.tabs import exports, served
+from freqlab.tabs.exports import Export
 from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.current import MOST_PIXELS
 from freqlab.tabs.spectral.settings import EXAMPLES, ExportSettings
@@ -46,7 +47,7 @@ def spectral(
     chart: str | None = None,
     radiance: bool = False,
     interval: float | None = None,
-) -> tuple[list[str], Report]:
+) -> Export:
     """Estimate 31 bands from a photo, or from a true cube's rendering, with scores."""
     unsaid = {"wavelengths": wavelengths, "white": white, "cube_variable": variable}
     seen = {"linear": linear, "patch": patch, "grey": patch_reflectance, "chart": chart}
@@ -64,4 +65,4 @@ def spectral(
         radiance=radiance,
         interval=interval or None,
     )
-    return exports.export(job, file, format, OUTPUT_SUFFIXES)[1:]
+    return exports.export(job, file, format, OUTPUT_SUFFIXES)
