@@ -194,7 +194,7 @@ async def _array(request: Request) -> Response:
             return _busy()
         with wishes.listening(wish) as shared:
             message = await asyncio.shield(shared.result)
-        if message in (wishes.DROPPED, sharing.FAILED):
+        if message in (wishes.DROPPED, wishes.FAILED):
             return Response(status_code=503, headers=_UNCACHED)
     headers = _UNCACHED if packed.owner else FOR_GOOD
     return Response(message, media_type="application/octet-stream", headers=headers)
