@@ -1,9 +1,11 @@
 """Many spectra share each colour. These say how far apart they lie, and what they look like."""
 
 from collections.abc import Iterator
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
+import numba
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
@@ -11,9 +13,11 @@ from torch import Tensor
 
 from freqcore import InputError
 from freqcore.bundled import shipped
+from freqcore.threads import run_in_ranges
 from m3sr.adaptation import Floats, as_srgb, overexposure, row_blocks
 from m3sr.inputs import Pixels, checked_photo
-from m3sr.network.quantiles import LEVEL, QUANTILES
+from m3sr.network import QUANTILES
+from m3sr.network.quantiles import LEVEL
 from m3sr.physics.camera import SRGB, Camera
 from m3sr.physics.colorimetry import BANDS
 from m3sr.physics.materials import MATERIALS
@@ -23,9 +27,12 @@ from m3sr.wiener import second_moments, wiener_matrix
 WEIGHTS = shipped(QUANTILES.name)
 CAVEAT = (
     "The interval holds only for materials like those it was trained on: studio objects, colour "
-    "samples, soil and plants. For skin it is too narrow."
+    "samples, soil and plants. For skin it is somewhat narrow."
 )
 
+# The estimate knows a pixel's context, so the colour's quantiles go this share of the way to centre
+# on it, and then close in on it. Both were chosen on validation sets.
+_LEAN, _TIGHTEN = 0.3, 0.05
 _CANDIDATES = 3  # For each metamer that is asked for.
 
 
@@ -39,7 +46,7 @@ def interval(
 ) -> tuple[Floats, Floats]:
     """Bounds within which this share of true reflectances lie, for each pixel and wavelength.
 
-    They depend on the pixel's colour and the camera, and are widened to hold the estimate. They
+    They depend on the pixel's colour and the camera, and lean towards the estimate. They
     hold for materials like those in training, and leave out errors of exposure and of the light.
 
     Args:
@@ -78,13 +85,26 @@ def bounds_by_rows(
     inwards = (1 - stretch) / 2  # As a share of the width; negative is outwards.
     for rows, block in row_blocks(photo):
         seen = as_srgb(block, camera) if camera else block
-        lower, upper = (x[0] for x in network(torch.from_numpy(seen)[None]))
+        lower, upper = (x[0].contiguous() for x in network(torch.from_numpy(seen)[None]))
         if camera:
             lower, upper = (x * overexposure(block, camera) for x in (lower, upper))
-        width = upper - lower
-        low = lower.addcmul_(width, inwards).clamp_(min=0).numpy()
-        high = upper.addcmul_(width, -inwards).clamp_(min=0).numpy()
-        yield rows, np.minimum(low, cube[rows], out=low), np.maximum(high, cube[rows], out=high)
+        low, high, estimate = lower.numpy(), upper.numpy(), np.ascontiguousarray(cube[rows])
+        pixels = (x.reshape(-1, BANDS) for x in (low, high, estimate))
+        run_in_ranges(partial(_settle, *pixels, inwards.numpy()), low.size // BANDS)
+        yield rows, low, high
+
+
+@numba.njit(nogil=True, cache=True)
+def _settle(low: Any, high: Any, estimate: Any, inwards: Any, first: int, last: int) -> None:
+    """Make the bounds from the quantiles, (pixels, 31), in place and in one pass."""
+    lean, kept, zero = np.float32(_LEAN), np.float32(1 - _TIGHTEN), np.float32(0)
+    for pixel in range(first, last):
+        for band in range(BANDS):
+            lower, upper, guess = low[pixel, band], high[pixel, band], estimate[pixel, band]
+            shift = lean * (guess - np.sqrt(lower * upper)) - guess
+            inset = inwards[band] * (upper - lower)
+            low[pixel, band] = min(guess, max(zero, guess + kept * (lower + shift + inset)))
+            high[pixel, band] = max(guess, max(zero, guess + kept * (upper + shift - inset)))
 
 
 def _unseen(camera: Camera) -> Tensor:

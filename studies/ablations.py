@@ -71,7 +71,7 @@ class Spectral:
 
 def ablations(
     mri_data: Path, spectral_data: Path, folder: Path, mri_steps: int = 1800,
-    spectral_steps: int = 1000, seeds: int = 3,
+    spectral_steps: int = 800, seeds: int = 3,
 ) -> Iterator[Row]:  # fmt: skip
     """Train and score the runs that FOLDER lacks, and write FOLDER/ablations.json."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,7 @@ from m3sr.physics.camera import SRGB
 from m3sr.physics.colorimetry import BANDS, encode_srgb
 from m3sr.wiener import STATISTICS
 
-_PIXELS, _MATERIALS, _RATE = 352, 160, 1e-2  # Of each kind in a batch; and the learning rate.
+_PIXELS, _MATERIALS, _RATE = 400, 112, 1e-2  # Of each kind in a batch; and the learning rate.
 _STOPS, _TINT, _DYE = 0.3, 0.03, 0.25  # Standard deviations, chosen on the validation sets.
 _HARMONICS = torch.arange(1, 7)[:, None]
 _RIPPLES = torch.cos(torch.pi * _HARMONICS * torch.linspace(0, 1, BANDS)) / _HARMONICS

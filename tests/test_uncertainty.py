@@ -10,7 +10,7 @@ from freqcore import InputError
 from freqcore.bundled import shipped
 from freqcore.checkpoint import Checkpoint
 from m3sr.metrics import all_scores, interval_scores
-from m3sr.network.quantiles import QUANTILES
+from m3sr.network import QUANTILES
 from m3sr.physics.camera import SRGB, response_to
 from m3sr.physics.materials import CHART
 from studies import cameras, priors
@@ -27,6 +27,12 @@ def test_intervals_nest_round_the_estimate_and_cover_the_truth(camera, cube):
     assert (np.diff(nested, axis=0) >= 0).all()
     assert 0.8 < interval_scores(*usual, cube)[0] < 0.99
     assert interval_scores(*narrow, cube)[0] < 0.75
+
+
+def test_the_fast_quantiles_are_the_plain_ones():
+    rgb, cpu = torch.rand(1, 9, 7, 3), torch.device("cpu")
+    fast, plain = (QUANTILES.shared(shipped("interval"), cpu, x)(rgb) for x in (True, False))
+    torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("level", [0, 1, 90, np.nan])

@@ -5,6 +5,7 @@ from m3sr.network.compact import CompactM3SR, PerPixel
 from m3sr.network.config import PRESETS, Config
 from m3sr.network.fast import FAST
 from m3sr.network.published import M3SR
+from m3sr.network.quantiles import QuantileConfig, Quantiles
 from m3sr.network.unet import SpectralNetwork
 
 __all__ = ["FAMILY", "M3SR", "PRESETS", "CompactM3SR", "Config", "SpectralNetwork", "build"]
@@ -17,3 +18,4 @@ def build(config: Config) -> SpectralNetwork:
 
 
 FAMILY = Family(SpectralNetwork.name, Config, build, FAST)
+QUANTILES = Family(Quantiles.name, QuantileConfig, Quantiles, FAST)

@@ -88,6 +88,14 @@ class FastSpectralBranch(SpectralBranch):
         return around_norm(scan, self.norm, merge, x, channels=len(self.entries[0][0])), {}
 
 
+class FastSiluLayers(head.SiluLayers):
+    def forward(self, input: Tensor) -> Tensor:
+        for index in range(0, len(self), 2):
+            weight, bias = self[index].parameters()
+            input = linear(input, weight, bias, "swish" if index + 1 < len(self) else "none")
+        return input
+
+
 class FastPixelHead(head.PixelHead):
     """Rows are taken a few at a time, which bounds memory and fits the cache."""
 
@@ -102,10 +110,7 @@ class FastPixelHead(head.PixelHead):
             if self.local is not None and context is not None:
                 around = resize(_stretched(context, rows, height), (own.stop - own.start, width))
                 features += [self.local(seen)[:, own], around]
-            x = torch.cat(features, dim=-1)
-            for layer in (self.layers[0], self.layers[2]):
-                x = linear(x, layer.get_parameter("weight"), layer.get_parameter("bias"), "swish")
-            return rows, head.spectra(self.layers[4](x), rgb[:, rows])
+            return rows, head.spectra(self.layers(torch.cat(features, dim=-1)), rgb[:, rows])
 
         block = max(1, (_CPU_BLOCK_PIXELS if rgb.is_cpu else _GPU_BLOCK_PIXELS) // width)
         blocks = [slice(top, min(top + block, height)) for top in range(0, height, block)]
@@ -121,4 +126,4 @@ def _stretched(x: Tensor, rows: slice, height: int) -> Tensor:
     return torch.lerp(upper, lower, position.frac()[:, None, None])
 
 
-FAST = (FastVSS, FastSS2D, FastFrequencyBranch, FastSpectralBranch, FastPixelHead)
+FAST = (FastVSS, FastSS2D, FastFrequencyBranch, FastSpectralBranch, FastSiluLayers, FastPixelHead)

@@ -18,7 +18,7 @@ class PixelHead(nn.Module):
     def __init__(self, context: int, width: int) -> None:
         super().__init__()
         self.local = TextureFilter(3, context, 2 * REACH + 1, bias=False) if context else None
-        self.layers = nn.Sequential(
+        self.layers = SiluLayers(
             nn.Linear(COLOUR_FEATURES + 2 * context, width),
             nn.SiLU(),
             nn.Linear(width, width),
@@ -36,6 +36,10 @@ class PixelHead(nn.Module):
         if self.local is not None and context is not None:
             features += [self.local(seen), resize(context.float(), (rgb.shape[1], rgb.shape[2]))]
         return spectra(self.layers(torch.cat(features, dim=-1)), rgb)
+
+
+class SiluLayers(nn.Sequential):
+    """Linear layers, each but perhaps the last followed by a SiLU."""
 
 
 class TextureFilter(nn.Conv2d):

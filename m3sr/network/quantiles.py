@@ -4,8 +4,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from freqcore.config import Checked
-from freqcore.network import Family, Network
-from m3sr.network.head import COLOUR_FEATURES, colour_features
+from freqcore.network import Network
+from m3sr.network.head import COLOUR_FEATURES, SiluLayers, colour_features
 from m3sr.physics.colorimetry import BANDS
 
 LEVEL = 0.9  # The share of true values that it is trained to enclose.
@@ -20,7 +20,7 @@ class Quantiles(Network[QuantileConfig]):
 
     def __init__(self, config: QuantileConfig) -> None:
         super().__init__(config)
-        self.hidden = nn.Sequential(
+        self.hidden = SiluLayers(
             nn.Linear(COLOUR_FEATURES, config.width),
             nn.SiLU(),
             nn.Linear(config.width, config.width),
@@ -33,6 +33,3 @@ class Quantiles(Network[QuantileConfig]):
         features = colour_features(rgb)
         x, stops = self.hidden(features), features[..., -1:].log2()  # The pixel's brightness.
         return (self.low(x) + (stops - 0.5)).exp2(), (self.high(x) + (stops + 0.5)).exp2()
-
-
-QUANTILES = Family(Quantiles.name, QuantileConfig, Quantiles, ())
