@@ -67,11 +67,13 @@ class MethodTable(Mapping[str, Method]):
     def __init__(self, *methods: Method) -> None:
         self._methods = {method.name: method for method in methods}
         self.default, self.baseline = methods[0], methods[-1]
+        self.added: list[str] = []
 
     def add(self, method: Method) -> None:
         if method.name in self:
             raise InputError(f"There is already a method called {method.name!r}.")
         self._methods[method.name] = method
+        self.added.append(method.name)
 
     def choose(
         self, method: str | Callable[..., Any] | None, checkpoint: str | Path | None = None

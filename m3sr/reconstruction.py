@@ -21,6 +21,7 @@ from m3sr.methods import METHODS
 from m3sr.network import FAMILY
 from m3sr.physics.camera import Camera
 from m3sr.physics.colorimetry import BANDS
+from m3sr.tiles import in_tiles
 
 Floats = NDArray[np.float32]
 
@@ -79,6 +80,10 @@ def load(weights: str | Path | None = None, device: str | torch.device = "cpu") 
 
 def by_network(rgb: Floats, *, weights: Checkpoint, device: torch.device) -> Floats:
     return _by(FAMILY.shared(weights, device), rgb, device=device)
+
+
+def by_tiles(rgb: Floats, *, weights: Checkpoint, device: torch.device) -> Floats:
+    return in_tiles(partial(by_network, weights=weights, device=device), rgb)
 
 
 @torch.inference_mode()

@@ -5,7 +5,6 @@ from functools import partial
 from statistics import NormalDist
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from freqcore import InputError
 from freqcore.bundled import shipped
+from freqcore.compiled import kernel
 from freqcore.threads import run_in_ranges
 from m3sr.adaptation import Floats, as_srgb, overexposure, row_blocks
 from m3sr.inputs import Pixels, checked_photo
@@ -94,7 +94,7 @@ def bounds_by_rows(
         yield rows, low, high
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _settle(low: Any, high: Any, estimate: Any, inwards: Any, first: int, last: int) -> None:
     """Make the bounds from the quantiles, (pixels, 31), in place and in one pass."""
     lean, kept, zero = np.float32(_LEAN), np.float32(1 - _TIGHTEN), np.float32(0)

@@ -83,7 +83,7 @@ def psnrs(report):
 def test_each_kind_of_source_scores_as_the_method_behind_it(capsys):
     (plain,) = run(capsys, "mri scan.npy -o saved --method zero-filled")
     sources = (
-        f"--compare f=theirs:plain --compare 'my files=saved' --compare c={shipped('hifi-mamba')}"
+        f"--compare f=theirs:plain --compare 'my-files=saved' --compare c={shipped('hifi-mamba')}"
     )
     (report,) = run(capsys, f"mri scan.npy -o x.npy {sources} --scores s.csv")
     function, files, checkpoint = report["compared"]
@@ -92,7 +92,7 @@ def test_each_kind_of_source_scores_as_the_method_behind_it(capsys):
     assert psnrs(checkpoint) == psnrs(report) != psnrs(plain)
     assert [(x["method"], x["slice"], bool(x["checkpoint_sha256"])) for x in table("s.csv")] == [
         (name, index, name in ("hifi-mamba", "c"))
-        for name in ("hifi-mamba", "f", "my files", "c")
+        for name in ("hifi-mamba", "f", "my-files", "c")
         for index in "012"
     ]
     assert "f" not in hifi.METHODS

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import m3sr
+import m3sr.tiles
 from freqcore import InputError
 from m3sr.metrics import colour_difference
 from m3sr.network import M3SR, PRESETS, Config, build
@@ -178,3 +179,13 @@ def test_scores_have_their_known_values():
 def test_bad_input_is_explained(rgb, cause):
     with pytest.raises(InputError, match=cause):
         m3sr.reconstruct(rgb)
+
+
+@pytest.mark.parametrize("size", [(513, 513), (40, 7001), (1500, 977)])
+def test_tiles_are_bounded_and_leave_no_seam(size, rng):
+    def estimate(tile):
+        assert max(tile.shape) <= m3sr.tiles.SIDE
+        return tile[..., :1].repeat(31, -1)
+
+    rgb = rng.random((*size, 3), np.float32)
+    np.testing.assert_allclose(m3sr.tiles.in_tiles(estimate, rgb)[..., 9], rgb[..., 0], atol=1e-6)

@@ -14,12 +14,17 @@ import numpy as np
 import hifi
 import m3sr
 from freqcore import InputError, Method, NotApplicable
+from freqcore.bundled import bundled
 from freqcore.methods import MethodTable
 
 TABLES = {"mri": hifi.METHODS, "spectral": m3sr.METHODS}
 
 _LIBRARIES = {"mri": hifi, "spectral": m3sr}
-_NAME = re.compile(r"[^\W_][\w.+ -]{0,39}")
+_EXAMPLES = {
+    "mri": [bundled("assets") / "mri"],
+    "spectral": [bundled("assets") / name for name in ("photos", "scenes")],
+}
+_NAME = re.compile(r"[^\W_][\w.+-]{0,39}")
 _TAKEN = ("reference", "kspace", "filled", "tools", "truth", "none")  # By the page's other panels.
 _KEYWORDS = {"noise", "maps", "calibration", "noise_scan", "device", "camera"}
 _INPUTS = {"mri": "k-space and a mask", "spectral": "a photo"}
@@ -83,8 +88,21 @@ def compared(given: Sequence[str], problem: str) -> list[Method]:
 def join_tables(given: Sequence[str]) -> None:
     """For the page, which serves both problems: each method joins the tables that it fits."""
     for text in given:
-        for problem, method in _method(*_parsed(text), list(TABLES)).items():
+        name, source = _parsed(text)
+        problems = list(TABLES)
+        if (folder := Path(source).expanduser()).is_dir():
+            problems = [x for x in TABLES if _stems(folder) & _stems(*_EXAMPLES[x])]
+        if not problems:
+            raise InputError(
+                f"{source} has no result named like one of the page's examples, such as head.npy. "
+                "Results for other inputs can be uploaded on the page."
+            )
+        for problem, method in _method(name, source, problems).items():
             TABLES[problem].add(method)
+
+
+def _stems(*folders: Path) -> set[str]:
+    return {path.name.partition(".")[0].casefold() for x in folders for path in x.rglob("*")}
 
 
 def _parsed(text: str) -> tuple[str, str]:
@@ -93,7 +111,7 @@ def _parsed(text: str) -> tuple[str, str]:
         raise InputError(f"--compare takes NAME=SOURCE, or a method's name, not {text!r}.")
     if not _NAME.fullmatch(name) or name in _TAKEN or name.endswith("-error"):
         raise InputError(
-            f"{name!r} cannot name a method. Use up to 40 letters, digits, spaces and ._+-, "
+            f"{name!r} cannot name a method. Use up to 40 letters, digits and ._+-, "
             f"and none of {', '.join(_TAKEN)}."
         )
     return name, source

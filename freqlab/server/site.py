@@ -28,7 +28,7 @@ class Tab:
 
     name: str
     views: Sequence[View]
-    export: View | None = None  # Its data holds the addresses of the files.
+    exports: Sequence[View] = ()  # Each one's data holds the addresses of its files.
     endpoint: Callable[..., Any] | None = None  # Of the HTTP API, from a file to files.
     local: type[Settings] = Settings  # Controls that only the browser needs.
     facts: Callable[[], dict[str, Any]] = dict  # For its template.
@@ -38,7 +38,7 @@ class Tab:
 class Site:
     def __init__(self, tabs: Sequence[Tab]) -> None:
         self.tabs = tabs
-        self.exports = {f"{t.name.lower()}/export": t.export for t in tabs if t.export}
+        self.exports = {f"{t.name.lower()}/{x.__name__}": x for t in tabs for x in t.exports}
         self.views = {f"{t.name.lower()}/{view.__name__}": view for t in tabs for view in t.views}
         scripts = (f"tabs/{tab.name.lower()}/tab.js" for tab in tabs)
         self.scripts = [path for path in scripts if (ROOT / path).exists()]
@@ -50,7 +50,7 @@ class Site:
         templates.globals["controls"] = controls
         for tab in self.tabs:
             facts |= tab.facts()
-            for kind in (tab.local, *map(settings_of, filter(None, [*tab.views, tab.export]))):
+            for kind in (tab.local, *map(settings_of, [*tab.views, *tab.exports])):
                 controls |= kind.controls()
         return templates.get_template("page.html").render(tabs=self.tabs, **facts)
 

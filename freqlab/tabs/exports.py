@@ -82,7 +82,10 @@ def for_the_page(
     job: Job, what: str, source: Path, format: str, suffixes: Collection[str], data: Any = None
 ) -> Sheet:
     """An `export` named for its input and `what` it holds, to tell downloads apart."""
-    name = (min(source.iterdir()) if source.is_dir() else source).name.removesuffix(".gz")
-    prefix = re.sub(r"\W+", "-", f"{Path(name).stem[:40]}-{what}-").lstrip("-")
-    token, names, _ = export(job, source, format, suffixes, prefix, data)
+    token, names, _ = export(job, source, format, suffixes, prefix_for(source, what), data)
     return Sheet(data={"token": token, "names": names})
+
+
+def prefix_for(source: Path, what: str) -> str:
+    name = served.file_name(source).removesuffix(".gz")
+    return re.sub(r"\W+", "-", f"{Path(name).stem[:40]}-{what}-").lstrip("-")

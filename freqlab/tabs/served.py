@@ -24,6 +24,7 @@ class Offer:
         self.table, self._family = table, family
         self.default, self.baseline = table.default.name, table.baseline.name
         self.labels = {name: method.label for name, method in table.items()}
+        self.hosts = table.added  # The host's own methods.
         self._pinned: dict[str, Method] = {}
 
     def use(self, checkpoint: Path | None) -> None:
@@ -45,6 +46,15 @@ SPECTRAL = Offer(m3sr.METHODS, m3sr.network.FAMILY)
 def source(name: str, examples: dict[str, tuple[str, str]]) -> Path:
     """The file behind an example's name or an upload's token. Nothing else names a file."""
     return upload_path(name) if is_upload(name) else bundled("assets") / examples[name][1]
+
+
+def file_name(path: Path) -> str:
+    """Of an input: its file's, or the first of its files'."""
+    return (min(path.iterdir()) if path.is_dir() else path).name
+
+
+def name_of(name: str, examples: dict[str, tuple[str, str]]) -> str:
+    return file_name(upload_path(name)) if is_upload(name) else examples[name][0]
 
 
 def device() -> torch.device:

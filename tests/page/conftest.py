@@ -128,7 +128,7 @@ class Visitor:
         button = self.open(fold).locator("[data-export]")
         button.click()
         expect(button).to_be_enabled()
-        assert self.page.locator(f"[data-fold={fold}] .problem").text_content() == ""
+        assert self.page.locator(f"[data-fold={fold}] .export .problem").text_content() == ""
         return self.page.locator(f"[data-fold={fold}] .files a")
 
     def views_asked_for(self):

@@ -114,6 +114,8 @@ def test_every_control_is_drawn_with_the_range_that_its_setting_accepts():
     for view_ in (*SITE.views.values(), *SITE.exports.values()):
         kind = settings_of(view_)
         for name in kind.model_fields:
+            if name.endswith("_side_view"):  # A viewer adds this itself.
+                continue
             tag = re.search(rf'<(?:input|select)[^>]* name="{name}"[^>]*>', markup)[0]
             for end, beyond in (("min", -1), ("max", 1)):
                 if limit := re.search(rf' {end}="([^"]+)"', tag):

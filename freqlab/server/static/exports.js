@@ -1,6 +1,6 @@
-// A tab's Export button, and the files that it last made.
+// A tab's export buttons, and the files that each last made.
 
-import { make, one } from "./dom.js";
+import { all, make, one } from "./dom.js";
 import { settingsOf } from "./lanes.js";
 import { address, check, persist, randomName, SILENCE_MS } from "./network.js";
 import * as settings from "./settings.js";
@@ -8,10 +8,12 @@ import { fetchSheet } from "./sheet.js";
 import { Waiting } from "./status.js";
 
 export function start(root) {
-  const button = one("[data-export]", root);
-  if (!button) return;
-  const view = `${root.dataset.tab.toLowerCase()}/export`;
-  const [list, problem, note] = [".files", ".problem", ".note"].map((selector) => one(selector, button.closest("details")));
+  for (const button of all("[data-export]", root)) connect(button, root);
+}
+
+function connect(button, root) {
+  const view = `${root.dataset.tab.toLowerCase()}/${button.dataset.export}`;
+  const [list, problem, note] = [".files", ".problem", ".note"].map((selector) => one(selector, button.closest(".export")));
   const input = one("[data-upload]", root).dataset.upload;
   let [asked, job] = [null, null];
 

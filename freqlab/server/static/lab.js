@@ -1,5 +1,6 @@
 // Starts the page.
 
+import * as bench from "./bench.js";
 import { Chart } from "./chart.js";
 import { all, one } from "./dom.js";
 import * as exports from "./exports.js";
@@ -36,6 +37,6 @@ export function start(scripts) {
   }
   settings.start();
   link.start(roots);
-  for (const part of [...scripts, uploads, lanes]) part.start();
+  for (const part of [...scripts, bench, uploads, lanes]) part.start();
   markStarted(roots);
 }

@@ -11,7 +11,7 @@ const latest = {};
 export async function upload(target, files) {
   if (!files.length) return;
   const menu = settings.control(target);
-  const section = one("section", menu.closest(".lab"));
+  const section = one("section", menu.closest("details, .lab"));
   const turn = (latest[target] = new AbortController());
   const waiting = new Waiting(() => turn.abort()).perchOn(section);
   const started = performance.now();

@@ -8,15 +8,17 @@ import numpy as np
 
 import hifi
 from freqcore import InputError, NotApplicable
+from freqcore.files.record import Record
 from freqcore.pacing import need
 from freqlab import costs
+from freqlab.bench import saved
 from freqlab.lessons import Array, drawing
 from freqlab.lessons.coils import coil_images
 from freqlab.server.cache import remembered
 from freqlab.server.memory import MB
 from freqlab.server.store import is_upload, upload_path
 from freqlab.server.workers import in_turn
-from freqlab.tabs import served
+from freqlab.tabs import bench, served
 from freqlab.tabs.mri.settings import EXAMPLES, AcquisitionSettings
 from freqlab.tabs.served import MRI
 from freqlab.tabs.timed import timed, timed_in_turn
@@ -36,11 +38,13 @@ class Result:
     image: Array  # The same, cropped like the reference.
     magnitude: Array
     scores: Scores | None
-    seconds: float
+    seconds: float | None  # Unknown, if it was made elsewhere.
+    note: str = ""
 
     @property
     def caption(self) -> str:
-        return " · ".join(filter(None, [score_text(self.scores), f"{1000 * self.seconds:.0f} ms"]))
+        time = self.seconds and f"{1000 * self.seconds:.0f} ms"
+        return " · ".join(filter(None, [score_text(self.scores), time or "", self.note]))
 
 
 def score_text(scores: Scores | None) -> str:
@@ -78,7 +82,13 @@ def acquisition_of(settings: AcquisitionSettings) -> Acquisition:
 
 
 def result_of(settings: AcquisitionSettings, method: str) -> Result:
+    """Of a method's name, or of an upload's token."""
     return _reconstruct(key_of(settings), method)
+
+
+def record_of(settings: AcquisitionSettings, method: str) -> Record:
+    record = bench.record_of(MRI, method) | sampling_of(settings).describe()
+    return record | {"slice": settings.slice}
 
 
 def fully_sampled(settings: AcquisitionSettings) -> Result:
@@ -116,7 +126,7 @@ def run_method(acquired: Acquisition, name: str) -> Result:
     else:
         whole, seconds = timed_in_turn(run, cost)
     magnitude = np.abs(image := _cropped(whole, acquired))
-    return Result(whole, image, magnitude, acquired.score(magnitude), seconds)
+    return Result(whole, image, magnitude, acquired.score(magnitude), seconds, method.caveat)
 
 
 def _cropped(images: Array, acquired: Acquisition) -> Array:
@@ -153,4 +163,12 @@ def _coils(settings: AcquisitionSettings) -> tuple[Array, Array]:
 
 @remembered
 def _reconstruct(settings: AcquisitionSettings, method: str) -> Result:
-    return run_method(_acquire(settings), method)
+    acquired, volume = _acquire(settings), volume_of(settings)
+    if not bench.is_made_elsewhere(MRI, method):
+        return run_method(acquired, method)
+    source = served.source(settings.acquisition, EXAMPLES)
+    path = bench.result_file(MRI, method, settings.acquisition, source, "mri")
+    saved.check_sampling(path, acquired.mask)
+    (image,), scaled = saved.read_images(path, volume, min(settings.slice, len(volume) - 1))
+    note = bench.note_on(MRI, method) + f" It is {scaled}." * bool(scaled)
+    return Result(image, image, image, acquired.score(image), None, note)

@@ -4,6 +4,7 @@ from freqcore.subbands import FAMILIES
 from freqlab.jobs import PARTS
 from freqlab.lessons.drawing import STROKES
 from freqlab.server.settings import Settings, control, menu, slider
+from freqlab.tabs import bench
 from freqlab.tabs.served import MRI
 from hifi import MASKS
 from hifi.acquisition import MOST_SIMULATED_COILS
@@ -62,7 +63,20 @@ class AcquisitionSettings(Settings):
 
 
 class ComparisonSettings(AcquisitionSettings):
-    rival: str = menu("Compare with", RIVALS)
+    rival: str = menu("Compare with", RIVALS, next(iter(MRI.hosts), ""))
+
+
+class SideSettings(AcquisitionSettings):
+    mri_1: str = bench.place(MRI, 1)
+    mri_2: str = bench.place(MRI, 2)
+    mri_3: str = bench.place(MRI, 3)
+    mri_4: str = bench.place(MRI, 4)
+    mri_result: str = bench.upload_menu("acquisition")
+
+
+class FigureSettings(SideSettings):
+    mri_figure: str = bench.format_menu()
+    mri_side_view: str = control("hidden", "The zoom", "")
 
 
 class CoilSettings(AcquisitionSettings):

@@ -5,16 +5,16 @@ from contextlib import suppress
 import numpy as np
 
 from freqcore import InputError, NotApplicable
-from freqcore.files.record import Record
-from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import amplitude_by_frequency
 from freqlab.server.sheet import Chart, Difference, Panel, Scale, Sheet, line
+from freqlab.tabs import bench
 from freqlab.tabs.mri.coils import coils, phases
 from freqlab.tabs.mri.current import (
     Result,
     acquisition_of,
     aspect_of,
+    record_of,
     result_of,
     sampling_of,
     volume_of,
@@ -38,7 +38,7 @@ def acquisition(settings: AcquisitionSettings) -> Sheet:
     """Everything that needs no real reconstruction, and so follows a slider at once."""
     volume, acquired = volume_of(settings), acquisition_of(settings)
     reference, mask, count = acquired.reference, acquired.mask, len(acquired.kspace)
-    panels, simulated = _method_panels(settings, MRI.baseline), count > volume.data.shape[1]
+    panels, simulated = method_panels(settings, MRI.baseline), count > volume.data.shape[1]
     rate = f"{achieved_acceleration(mask):.2f}× · {mask.mean():.1%} of the samples"
     title = (
         f"k-space of {count} {'simulated ' * simulated}coils" if count > 1 else "Sampled k-space"
@@ -66,7 +66,7 @@ def acquisition(settings: AcquisitionSettings) -> Sheet:
 
 
 def network(settings: AcquisitionSettings) -> Sheet:
-    acquired, panels = acquisition_of(settings), _method_panels(settings, MRI.default)
+    acquired, panels = acquisition_of(settings), method_panels(settings, MRI.default)
     filled = to_kspace(result_of(settings, MRI.default).whole)[None] * ~acquired.mask
     what = "estimate of the rest" if len(acquired.kspace) == 1 else "image, with coils combined"
     caption = f"{MRI.labels[MRI.default]}'s {what}"
@@ -76,7 +76,7 @@ def network(settings: AcquisitionSettings) -> Sheet:
 
 def rival(settings: ComparisonSettings) -> Sheet:
     others = {name + end: None for name in RIVALS for end in ("", "-error")}
-    panels = others | _method_panels(settings, settings.rival)
+    panels = others | method_panels(settings, settings.rival)
     return Sheet({"mri": panels}, aspect=aspect_of(settings))
 
 
@@ -96,7 +96,7 @@ def error_by_frequency(settings: ComparisonSettings) -> Sheet:
     reference, series = _reference(settings), []
     for name, result in _compared(settings).items():
         curve = amplitude_by_frequency(result.magnitude - reference)
-        series.append(line(MRI.labels[name], *curve, record=_record(settings, name)))
+        series.append(line(MRI.labels[name], *curve, record=record_of(settings, name)))
     series.append(line("The reference itself", *amplitude_by_frequency(reference), dashed=True))
     title = "Error against spatial frequency"
     chart = Chart(title, "Cycles per pixel", "RMS amplitude", series, log=True)
@@ -109,8 +109,8 @@ def sweep_point(settings: ComparisonSettings) -> Sheet:
         raise InputError("Choose a kind of mask, with no drawing: others have one acceleration.")
     methods = {}
     for name, result in _compared(settings).items():
-        record = {k: value for k, value in _record(settings, name).items() if k != "acceleration"}
-        if result.scores:
+        record = {k: value for k, value in record_of(settings, name).items() if k != "acceleration"}
+        if result.scores and not bench.is_made_elsewhere(MRI, name):  # That has one acceleration.
             methods[MRI.labels[name]] = result.scores._asdict() | {"record": record}
     achieved = achieved_acceleration(acquisition_of(settings).mask)
     return Sheet(data={"achieved": achieved, "methods": methods})
@@ -133,10 +133,6 @@ def _compared(settings: ComparisonSettings) -> dict[str, Result]:
     return results
 
 
-def _record(settings: AcquisitionSettings, method: str) -> Record:
-    return provenance(MRI[method]) | sampling_of(settings).describe() | {"slice": settings.slice}
-
-
 def _reference(settings: AcquisitionSettings) -> Array:
     if (reference := acquisition_of(settings).reference) is None:
         raise InputError("This needs a reference, and data that is already undersampled has none.")
@@ -149,8 +145,8 @@ def _intensity(settings: AcquisitionSettings) -> Scale:
     return Scale("intensity", 0, float(image.max()) or 1)
 
 
-def _method_panels(settings: AcquisitionSettings, method: str) -> dict[str, Panel | None]:
-    label, scale = MRI.labels[method], _intensity(settings)
+def method_panels(settings: AcquisitionSettings, method: str) -> dict[str, Panel | None]:
+    label, scale = bench.label_of(MRI, method), _intensity(settings)
     reference = acquisition_of(settings).reference
     error = None if reference is None else Panel(f"{label} error", None, caption="No result")
     try:

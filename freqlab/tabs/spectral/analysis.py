@@ -30,7 +30,7 @@ def doubt(settings: PinSettings) -> Sheet:
         caption += f" · holds {inside:.0%} of the true values{of_what(settings)}"
     panel = Panel("Width of the 90% interval", width, heat_scale("reflectance", width), caption)
 
-    place, box = _last_pin(settings)
+    place, box = last_pin(settings)
     estimate, band = region_spectrum(cube, *box)[0], mean_bounds(scene, cube, *box)
     series = [line(SPECTRAL.labels[SPECTRAL.default], m3sr.WAVELENGTHS, estimate, **band)]
     for number, other in enumerate(m3sr.metamers(estimate, camera=scene.camera), 1):
@@ -46,7 +46,7 @@ def maps(settings: MapSettings) -> Sheet:
     if is_upload(s.reference):
         name, reference = "your spectrum", read_spectrum(upload_path(s.reference))
     else:
-        name, box = _last_pin(s)
+        name, box = last_pin(s)
         reference = region_spectrum(cube, *box)[0]
     title, caption = f"Spectral angle to {name}", "Dark is alike, whatever the brightness"
     angle = Panel(title, None, caption="That spectrum is black, and has no angle.")
@@ -85,7 +85,7 @@ def _widths(settings: SceneSettings) -> tuple[Array, float | None]:
     return np.subtract(high, low, out=high).mean(-1), inside
 
 
-def _last_pin(settings: PinSettings) -> tuple[str, Box]:
+def last_pin(settings: PinSettings) -> tuple[str, Box]:
     """What to call it, and where it is in the preview."""
     preview = preview_of(settings)
     height, width = preview.size

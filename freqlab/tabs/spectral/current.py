@@ -6,10 +6,11 @@ import m3sr
 from freqcore import InputError
 from freqcore.pacing import need
 from freqlab import costs
+from freqlab.bench import saved
 from freqlab.lessons import Array
 from freqlab.lessons.preview import Preview, shrink
 from freqlab.server.cache import remembered
-from freqlab.tabs import served
+from freqlab.tabs import bench, served
 from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.settings import EXAMPLES, SceneSettings
 from freqlab.tabs.timed import timed_in_turn
@@ -50,8 +51,13 @@ def full_size(settings: SceneSettings) -> Scene:
 
 
 def estimate_of(settings: SceneSettings, method: str = SPECTRAL.default) -> tuple[Array, float]:
-    """The cube, (H, W, 31), and the seconds that it took."""
-    preview_of(settings)
+    """The cube, (H, W, 31), and the seconds that it took: 0 for an upload or a saved result."""
+    size = preview_of(settings).size
+    if bench.is_made_elsewhere(SPECTRAL, method):
+        source = served.source(settings.scene, EXAMPLES)
+        return _saved(
+            bench.result_file(SPECTRAL, method, settings.scene, source, "spectral"), size
+        ), 0
     return _estimate(*_source(settings), method)
 
 
@@ -78,3 +84,8 @@ def _estimate(
 ) -> tuple[Array, float]:
     scene = _preview(path, options, capture).scene
     return run_method(scene.rgb, method, scene.camera)
+
+
+@remembered
+def _saved(path: Path, size: tuple[int, int]) -> Array:
+    return shrink(Scene(saved.read_cube(path, size)), _PREVIEW_PIXELS).scene.rgb

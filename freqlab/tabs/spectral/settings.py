@@ -8,6 +8,7 @@ from freqlab.cli import numbers
 from freqlab.lessons.preview import Box
 from freqlab.server.settings import Settings, control, menu, slider, switch
 from freqlab.server.store import is_upload, upload_path
+from freqlab.tabs import bench
 from freqlab.tabs.served import SPECTRAL
 from m3sr import WAVELENGTHS
 from m3sr.calibration import PAPER_WHITE
@@ -117,8 +118,22 @@ class ShownBand(SceneSettings):
 
 class BandSettings(ShownBand):
     band_of: str = menu("Of", {name: f"The {name}" for name in ("estimate", "truth", "error")})
+    band_method: str = menu("Method", SPECTRAL.labels)
     band_family: str = menu("Wavelet", FAMILIES)
     band_levels: int = slider("Levels", 1, 1, 3, 1)
+
+
+class SideSettings(PinSettings, ShownBand):
+    spectral_1: str = bench.place(SPECTRAL, 1)
+    spectral_2: str = bench.place(SPECTRAL, 2)
+    spectral_3: str = bench.place(SPECTRAL, 3)
+    spectral_4: str = bench.place(SPECTRAL, 4)
+    spectral_result: str = bench.upload_menu("scene")
+
+
+class FigureSettings(SideSettings):
+    spectral_figure: str = bench.format_menu()
+    spectral_side_view: str = control("hidden", "The zoom", "")
 
 
 class ExportSettings(SceneSettings):

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 import m3sr
-from freqcore import InputError
+from freqcore import InputError, NotApplicable
 from freqlab.jobs import provenance
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import rms
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, Stack, line
+from freqlab.tabs import bench
 from freqlab.tabs.panels import heat_scale, subband_panels, typical_peak
 from freqlab.tabs.served import SPECTRAL
 from freqlab.tabs.spectral.current import (
@@ -50,7 +51,11 @@ def photo(settings: SceneSettings) -> Sheet:
 
 def band(settings: ShownBand) -> Sheet:
     """The band on screen, which arrives long before `cubes`, and what tab.js needs to know."""
-    preview, seconds, scale = preview_of(settings), estimate_of(settings)[1], _scale(settings)
+    preview, seconds, scale = (
+        preview_of(settings),
+        estimate_of(settings)[1],
+        reflectance_scale(settings),
+    )
     cubes, index = _cubes(settings), np.abs(m3sr.WAVELENGTHS - settings.band).argmin()
     data: dict[str, Any] = {
         "planes": {name: Panel(name, cube[..., index], scale) for name, cube in cubes.items()},
@@ -64,12 +69,12 @@ def band(settings: ShownBand) -> Sheet:
         "baseline_label": SPECTRAL.labels[SPECTRAL.baseline],
     }
     if "truth" in cubes:
-        data["rmse"] = _by_band(cubes["estimate"] - cubes["truth"])
+        data["rmse"] = error_by_band(cubes["estimate"] - cubes["truth"])
     return Sheet(data=data)
 
 
 def cubes(settings: SceneSettings) -> Sheet:
-    scale = _scale(settings)
+    scale = reflectance_scale(settings)
     return Sheet(data={name: Stack(cube, scale) for name, cube in _cubes(settings).items()})
 
 
@@ -78,19 +83,23 @@ def _cubes(settings: SceneSettings) -> dict[str, Array]:
     return {"estimate": estimate_of(settings)[0]} | ({} if truth is None else {"truth": truth})
 
 
-def _scale(settings: SceneSettings) -> Scale:
+def reflectance_scale(settings: SceneSettings) -> Scale:
     peak = min(1.0, typical_peak(estimate_of(settings)[0][::4, ::4]))
     return Scale("reflectance", 0, peak, "light")
 
 
-def _by_band(error: Array) -> Array:
+def error_by_band(error: Array) -> Array:
     return rms(error[~np.isnan(error[..., 0])].astype(float), 0)
 
 
 def against_truth(settings: TruthSettings) -> Sheet:
     truth, of = _truth(settings), of_what(settings)
-    compared = (SPECTRAL.default, settings.spectral_rival)
-    cubes = {name: estimate_of(settings, name)[0].clip(0, 1) for name in compared}
+    cubes, failed = {}, []
+    for name in (SPECTRAL.default, settings.spectral_rival):
+        try:
+            cubes[name] = estimate_of(settings, name)[0].clip(0, 1)
+        except NotApplicable as reason:
+            failed.append(str(reason))
     errors = {name: rms(cube - truth) for name, cube in cubes.items()}
     angles = {name: angle_map(cube, truth) for name, cube in cubes.items()}
     rmse, degrees = heat_scale("RMSE", *errors.values()), heat_scale("degrees", *angles.values())
@@ -99,10 +108,11 @@ def against_truth(settings: TruthSettings) -> Sheet:
         label, scores = SPECTRAL.labels[name], m3sr.score(cube, truth)
         ssim = "" if np.isnan(scores.ssim) else f" · SSIM {scores.ssim:.4f}"  # Too small for one.
         caption = f"RMSE {scores.rmse:.4f} · {scores.psnr:.2f} dB{ssim}{of}"
+        caption = " · ".join(filter(None, [caption, bench.note_on(SPECTRAL, name)]))
         first[f"{label} error"] = Panel(f"{label}: error", errors[name], rmse, caption)
         title, caption = f"{label}: spectral angle", f"mean {scores.angle:.2f}°{of}"
         second[f"{label} angle"] = Panel(title, angles[name], degrees, caption)
-        by_band = _by_band(cube - truth)
+        by_band = error_by_band(cube - truth)
         series.append(
             line(label + of, m3sr.WAVELENGTHS, by_band, record=provenance(SPECTRAL[name]))
         )
@@ -114,7 +124,9 @@ def against_truth(settings: TruthSettings) -> Sheet:
         )
         here, there = (m3sr.psnr(estimate_of(s)[0].clip(0, 1), truth) for s in (settings, plain))
         cost = f"Taken this way, {here:.2f} dB{of}; from sRGB in daylight, {there:.2f} dB."
-    return Sheet({"truth": first | second}, {"band_error": chart}, {"camera_cost": cost})
+    return Sheet(
+        {"truth": first | second}, {"band_error": chart}, {"camera_cost": " ".join([*failed, cost])}
+    )
 
 
 def relight(settings: LightSettings) -> Sheet:
@@ -143,10 +155,15 @@ def relight(settings: LightSettings) -> Sheet:
 
 def subbands(settings: BandSettings) -> Sheet:
     index, source = np.abs(m3sr.WAVELENGTHS - settings.band).argmin(), settings.band_of
-    image = (_truth(settings) if source == "truth" else estimate_of(settings)[0])[..., index]
+    method = settings.band_method
+    image = (_truth(settings) if source == "truth" else estimate_of(settings, method)[0])[
+        ..., index
+    ]
     if source == "error":
         image = image - _truth(settings)[..., index]
     name = f"{source.capitalize()}, {m3sr.WAVELENGTHS[index]} nm"
+    if method != SPECTRAL.default and source != "truth":
+        name = f"{SPECTRAL.labels[method]}: {name.lower()}"
     if np.isnan(image).any():
         raise InputError("The truth has pixels with no data, so it has no wavelet transform.")
     panels = subband_panels(image, name, settings.band_family, settings.band_levels)
