@@ -19,7 +19,7 @@ Array = NDArray[Any]
 MOST_LEVELS = 2**16 - 1
 _AXES = ((), (0,), (1,), (0, 1))
 _SAMPLED = 20_000  # Pixels from which a stack's components are found.
-_COMPONENT_STEP = 1.4  # Of the error allowed. Coarser leaves a residual that costs more.
+_COMPONENT_STEP = 1.7  # Of the error allowed. Coarser leaves a residual that costs more.
 
 
 def grey(values: Array, error: float) -> bytes:

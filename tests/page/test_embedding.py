@@ -1,6 +1,7 @@
 """The page under other people's roofs: a proxy, a FastAPI app, and Gradio's own launchers."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 from gradio_client import Client, handle_file
 from playwright.sync_api import expect
@@ -31,13 +33,18 @@ uvicorn.run(app, port=0, root_path=sys.argv[1])
 
 
 @contextmanager
-def nginx(folder, upstream):
-    """Serves the manual's own location block, pointed at `upstream`."""
+def nginx(folder, *upstreams):
+    """Serves the manual's own configuration, for one upstream or for several."""
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if not program and not os.environ.get("CI"):
         pytest.skip("needs nginx")
     manual = (ROOT / "docs/hosting.md").read_text(encoding="utf-8")
-    location = manual.partition("```nginx")[2].partition("```")[0]
+    location, replicas = re.findall("```nginx(.*?)```", manual, re.S)
+    if len(upstreams) > 1:
+        location = location.replace("127.0.0.1:7860", "freqlab")
+        location = location.replace("{", "{ add_header Set-Cookie $new_cookie;")
+        for port, upstream in enumerate(upstreams, 7861):
+            replicas = replicas.replace(f"127.0.0.1:{port};", f"{upstream.partition('//')[2]} ;")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -45,9 +52,10 @@ def nginx(folder, upstream):
         f"""daemon off; master_process off; pid nginx.pid; events {{}}
         http {{
             access_log off; {"".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+            {replicas}
             server {{
                 listen 127.0.0.1:{port};
-                {location.replace("http://127.0.0.1:7860", upstream)}
+                {location.replace("http://127.0.0.1:7860", upstreams[0])}
             }}
         }}"""
     )
@@ -90,6 +98,41 @@ def test_behind_nginx_under_a_sub_path(visit, tmp_path, slices):
         nginx(tmp_path, server.url) as url,
     ):
         use_the_page(visit, url, tmp_path, slices)
+
+
+def test_two_replicas_share_the_visitors_and_one_takes_over_from_the_other(visit, tmp_path, slices):
+    def replica(name, **options):
+        (tmp_path / name).mkdir()
+        command = [sys.executable, ROOT / "app.py"]
+        return running(command, tmp_path / name, GRADIO_ROOT_PATH="/lab", **options)
+
+    def holders(name):
+        return [path.relative_to(tmp_path).parts[0] for path in tmp_path.glob(f"*/**/{name}")]
+
+    np.save(tmp_path / "mine.npy", slices)
+    with (
+        replica("a", killed=True) as first,
+        replica("b") as second,
+        nginx(tmp_path, first.url, second.url) as url,
+    ):
+        cookies = {}
+        for name in map(str, range(40)):
+            cookie = {"Cookie": f"freqlab={name}"}
+            httpx.post(f"{url}/lab_api/upload", files={"files": (name, b"x")}, headers=cookie)
+            cookies[holders(name)[0]] = name
+        assert set(cookies) == {"a", "b"}
+        visitor = visit(url=url)
+        (cookie,) = visitor.page.context.cookies()
+        visitor.page.context.add_cookies([cookie | {"value": cookies["a"]}])
+        visitor.upload("acquisition", tmp_path / "mine.npy")
+        assert holders("mine.npy") == ["a"]
+        psutil.Process(first.pid).kill()
+        visitor.set("acceleration", 2)
+        expect(visitor.panel("mri", "kspace")).to_contain_text("2.00×")
+        expect(visitor.panel("mri", "reference")).to_contain_text("40 × 48")
+        assert "b" in holders("mine.npy")
+        look_and_leave(visitor)
+        visitor.errors[:] = [x for x in visitor.errors if "Failed to load" not in str(x)]
 
 
 @pytest.mark.parametrize("proxied", [False, True])

@@ -101,7 +101,14 @@ async function ask(lane, leader) {
   const onStatus = (status) => mark(Object.assign(lane, { status }));
   try {
     if (leader) await leader.answered;
-    const beforeArrays = () => (answered.resolve(null), leader?.received);
+    const beforeArrays = async () => {
+      answered.resolve(null);
+      lane.receiving = true;
+      await leader?.received;
+      // What is higher on the screen has a slow link to itself.
+      const isAbove = (other) => other.receiving && other.section !== lane.section && other.section.onScreen;
+      for (let above; (above = lanes.slice(0, lanes.indexOf(lane)).find(isAbove)); ) await above.received;
+    };
     const sheet = await fetchView(lane.view, (lane.asked = settingsOf(lane.view)), { signal: stop.signal, onStatus, beforeArrays });
     stop.signal.throwIfAborted();
     return sheet;
@@ -109,7 +116,7 @@ async function ask(lane, leader) {
     if (!stop.signal.aborted) reportError(error);
     return stop.signal.aborted ? (stop.signal.reason === CANCELLED ? CANCELLED : null) : { error: "That could not be shown.", again: true };
   } finally {
-    lane.status = null;
+    Object.assign(lane, { status: null, receiving: false });
     for (const { resolve } of [answered, received]) resolve(null);
   }
 }

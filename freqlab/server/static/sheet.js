@@ -9,6 +9,7 @@ const TRIES = 3;
 
 /** By name, the least recently used first. Browsers store the examples' arrays too, but never an upload's. */
 const kept = new Map();
+const arriving = new Map();
 
 /** @typedef {{signal?: AbortSignal, onStatus?: (status: Status) => void, headers?: object, beforeArrays?: () => any}} Options */
 
@@ -63,22 +64,41 @@ async function withArrays(text, revive, { signal, onStatus }) {
   const [arrays, progress] = [new Map(), new Map()];
   JSON.parse(text, (key, value) => (key === "$array" && arrays.set(value, null), value));
   const sum = (part) => [...progress.values()].reduce((total, each) => total + each[part], 0);
-  const download = async (name) => {
-    let done = 0;
-    const onChunk = (bytes, total) => {
-      progress.set(name, { done: (done += bytes.length), total });
+  const get = async (name) => {
+    const onProgress = (done, total) => {
+      progress.set(name, { done, total });
       onStatus?.({ state: "receiving", done: sum("done"), total: sum("total") });
     };
-    return decode(await request(`array/${name}`, { signal, onChunk }), { name });
-  };
-  const get = async (name) => {
-    const array = kept.get(name) ?? (await persist(() => download(name), signal));
+    const array = kept.get(name) ?? (await download(name, onProgress, signal));
     array.source.revive = revive;
     arrays.set(name, array);
     keep(name, array);
   };
   await Promise.all([...arrays.keys()].map(get));
   return JSON.parse(text, (_, value) => (value?.$array ? arrays.get(value.$array) : value?.$difference ? difference(value.$difference[0], value.$difference[1], value.absolute) : value));
+}
+
+/** Sheets that name one array share its download, which stops when none of them wants it. */
+function download(name, onProgress, signal) {
+  signal?.throwIfAborted();
+  if (!arriving.has(name)) {
+    const [stop, listeners] = [new AbortController(), new Set()];
+    const attempt = async () => {
+      let done = 0;
+      const onChunk = (bytes, total) => ((done += bytes.length), listeners.forEach((tell) => tell(done, total)));
+      return decode(await request(`array/${name}`, { signal: stop.signal, onChunk }), { name });
+    };
+    arriving.set(name, { stop, listeners, array: persist(attempt, stop.signal) });
+  }
+  const { stop, listeners, array } = arriving.get(name);
+  listeners.add(onProgress);
+  const aborted = new Promise((_, reject) => signal?.addEventListener("abort", reject));
+  return Promise.race([array, aborted]).finally(() => {
+    listeners.delete(onProgress);
+    if (listeners.size) return;
+    arriving.delete(name);
+    stop.abort();
+  });
 }
 
 function keep(name, array) {
