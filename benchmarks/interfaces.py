@@ -1,6 +1,7 @@
 """The page, the command line and the HTTP API, each as a user meets it."""
 
 import json
+import ssl
 import statistics
 import subprocess
 import sys
@@ -26,6 +27,7 @@ _BARE = [
     "import torch, gradio as gr\n"
     "with gr.Blocks(analytics_enabled=False) as b: gr.HTML('1 dB')\nb.launch()",
 ]
+_SLICES, _ALLOWED = 50, "1.5 times the Python call"
 _RESULT = "[data-viewer=mri] [data-panel=hifi-mamba]:not(.stale) .caption"
 
 # Milliseconds from changing a control until `shown` has new, current text and a frame is drawn.
@@ -117,7 +119,7 @@ def _files() -> Iterator[Path]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         np.save(folder / "slice.npy", inputs.head(256, 256))
-        np.save(folder / "volume.npy", [np.roll(inputs.head(256, 256), n) for n in range(200)])
+        np.save(folder / "volume.npy", [np.roll(inputs.head(256, 256), n) for n in range(_SLICES)])
         imsave(folder / "photo.png", inputs.photo(482, 512))
         imsave(folder / "large.jpg", inputs.photo(3000, 4000))
         yield folder
@@ -138,49 +140,52 @@ def _command(*arguments: Any) -> tuple[float, int | None, str]:
 
 
 def command_line() -> Iterator[Row]:
-    acquired = inputs.acquisition(256, 256)
+    acquired, photo = inputs.acquisition(256, 256), inputs.photo(3000, 4000)
     network = median_seconds(lambda: library.mri(*acquired))
     torch_alone = median_seconds(
         lambda: subprocess.run([sys.executable, "-c", "import torch"]), 3, 1
     )
     yield Row("Command: --help", _command("--help")[0], "half a second", 0.5, 1)
     with _files() as folder:
-        for work, problem, name, baseline, reference in (
-            ("one 256×256 slice", "mri", "slice.npy", "importing torch", torch_alone),
-            ("200 such slices", "mri", "volume.npy", "200 times the network", 200 * network),
-            ("a 482×512 photo", "spectral", "photo.png", "importing torch", torch_alone),
-            ("a 12-megapixel photo", "spectral", "large.jpg", "", None),
-        ):
-            seconds, peak, _ = _command(
-                problem, folder / name, "-o", folder / "out.npy", "--device", "cpu"
-            )
-            yield Row(f"Command: {work}", seconds, baseline, reference, None, peak)
+
+        def run(problem: str, name: str) -> tuple[float, int | None]:
+            return _command(problem, folder / name, "-o", folder / "out.npy", "--device", "cpu")[:2]
+
+        seconds, peak = run("mri", "slice.npy")
+        yield Row("Command: one 256×256 slice", seconds, "importing torch", torch_alone, None, peak)
+        start_up = seconds - network
+        seconds, peak = run("mri", "volume.npy")
+        work = f"Command: {_SLICES} such slices, less start-up"
+        yield Row(work, seconds - start_up, _ALLOWED, 1.5 * _SLICES * network, 1, peak)
+
+        usual = median_seconds(lambda: library.spectral(photo[:482, :512]), 3, 1)
+        seconds, peak = run("spectral", "photo.png")
+        yield Row("Command: a 482×512 photo", seconds, "importing torch", torch_alone, None, peak)
+        start_up, direct = seconds - usual, median_seconds(lambda: library.spectral(photo), 1, 0)
+        yield Row("Shipped M3SR, 12 megapixels", direct, peak_bytes=peak_bytes())
+        seconds, peak = run("spectral", "large.jpg")
+        work = "Command: a 12-megapixel photo, less start-up"
+        yield Row(work, seconds - start_up, _ALLOWED, 1.5 * direct, 1, peak)
 
 
 def api() -> Iterator[Row]:
     from gradio_client import Client, handle_file
 
     acquired, photo = inputs.acquisition(256, 256), inputs.photo(482, 512)
-    direct = (
-        median_seconds(lambda: library.mri(*acquired)),
-        median_seconds(lambda: library.spectral(photo)),
-    )
+    calls = {
+        "/mri": ("slice.npy", median_seconds(lambda: library.mri(*acquired))),
+        "/spectral": ("photo.png", median_seconds(lambda: library.spectral(photo))),
+    }
+    # By default the client loads every certificate afresh for each of a call's requests.
+    clients: dict[str, Any] = {"one SSL context": ssl.create_default_context(), "defaults": True}
     with _files() as folder, serving(FREQLAB) as (url, server):
-        client = Client(url, verbose=False, download_files=folder, analytics_enabled=False)
-        for (endpoint, name), reference in zip(
-            (("/mri", "slice.npy"), ("/spectral", "photo.png")), direct, strict=True
-        ):
-            seconds = median_seconds(
-                partial(client.predict, handle_file(folder / name), api_name=endpoint)
-            )
-            yield Row(
-                f"HTTP API: {endpoint}, usual size",
-                seconds,
-                "the Python call",
-                reference,
-                None,
-                peak_bytes(server),
-            )
+        for how, verify in clients.items():
+            options = {"download_files": folder, "analytics_enabled": False, "ssl_verify": verify}
+            client = Client(url, verbose=False, **options)
+            for endpoint, (name, direct) in calls.items():
+                ask = partial(client.predict, handle_file(folder / name), api_name=endpoint)
+                work, seconds = f"HTTP API: {endpoint}, with {how}", median_seconds(ask)
+                yield Row(work, seconds, _ALLOWED, 1.5 * direct, 1, peak_bytes(server))
 
 
 def training() -> Iterator[Row]:

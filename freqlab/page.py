@@ -54,6 +54,8 @@ class Page(gr.Blocks):
             for endpoint in (tab.endpoint for tab in SITE.tabs if tab.endpoint):
                 _add_endpoint(endpoint)
         self.queue(max_size=32)
+        # It would look a thousand times a second, and each look stalls a network's threads.
+        self._queue.sleep_when_free = 0.005
 
     def launch(self, **options: Any) -> Any:  # type: ignore[override]
         """On loopback, unless `server_name` or $GRADIO_SERVER_NAME says otherwise."""

@@ -3,6 +3,7 @@
 import torch
 
 from freqlab.allocator import return_freed_memory
+from freqlab.server.turns import turns
 
 _WORTH_A_TRIM = 200 * 10**6
 
@@ -10,14 +11,20 @@ _cores: int | None = None
 
 
 def take_over() -> None:
+    """Side by side, jobs use the cores better than one job's threads do."""
     global _cores
-    _cores = torch.get_num_threads()
+    turns.lanes = _cores = torch.get_num_threads()
 
 
-def use_cores(*, every: bool) -> None:
-    """PyTorch keeps a count for each thread, and a new thread takes the count last set."""
-    if _cores and torch.get_num_threads() != (count := _cores if every else 1):
-        torch.set_num_threads(count)
+def use_cores(*, heavy: bool) -> None:
+    """One for light work, and for heavy work its share of them.
+
+    PyTorch keeps a count for each thread, and a new thread takes the count last set.
+    """
+    if _cores:
+        count = max(1, _cores // max(1, len(turns.running))) if heavy else 1
+        if torch.get_num_threads() != count:
+            torch.set_num_threads(count)
 
 
 def make_way_for(size: int) -> None:

@@ -31,7 +31,7 @@ class Task:
         self.dropped = False
         self.followers: list[Task] = []  # They wait for a result that this is working on.
         self.leader: Task | None = None
-        self.wide = False  # It is using every core.
+        self.heavy = False  # It is in `in_turn`.
         self._state = "turn"
 
     def run(self, work: Callable[[], T]) -> T:
@@ -93,7 +93,7 @@ class Task:
         if leader := self.leader:
             return leader.status()
         state = "working" if self.ticket.granted.is_set() else self._state
-        status: dict[str, Any] = {"state": state, "ahead": self.ticket.ahead}
+        status: dict[str, Any] = {"state": state, "ahead": turns.ahead_of(self.ticket)}
         if loops := list(self.loops):
             share = 0.0
             for loop in reversed(loops):
@@ -106,10 +106,11 @@ class Task:
     def _wait_for_turn(self) -> None:
         self._state = "turn"
         self._check()
-        while not self.ticket.granted.wait(_LOOK_SECONDS):
+        # A crowd looks less often, since each look takes the GIL from those at work.
+        while not self.ticket.granted.wait(_LOOK_SECONDS * min(10, 1 + len(turns.waiting) // 3)):
             self._check()
             turns.review()
-        process.use_cores(every=self.wide and len(turns.running) == 1)
+        process.use_cores(heavy=self.heavy)
 
     def _check(self) -> None:
         if self.dropped and not self.followers:

@@ -1,8 +1,9 @@
 """Whose turn it is on the cores: short work first, and visitors one after another.
 
-One piece of work runs at a time, and offers up its turn wherever it can pause. Each is due at its
-arrival plus a multiple of its length and of its visitor's recent use, and the earliest goes next.
-So equal work is first come, first served, and long work is put off but never starved.
+As many pieces of work run as there are lanes, and each offers up its turn wherever it can pause.
+Each is due at its arrival plus a multiple of its length and of its visitor's recent use, and the
+earliest goes next. So equal work is first come, first served, and long work is put off but never
+starved.
 """
 
 import math
@@ -19,7 +20,7 @@ _STRETCH = 4  # Seconds that work is put off, for each second that it or its vis
 _HALF_LIFE = 10  # Of a visitor's recent use.
 _SHORT, _LONGEST_TURN = 1.0, 3.0
 # Short work starts beside work that has not paused for this long, such as a host's own function.
-_PATIENCE, _MOST_AT_ONCE = 0.1, 4
+_PATIENCE, _MOST_BESIDE = 0.1, 3
 _OFFER_SECONDS = 0.01  # Pauses that come sooner than this are passed over.
 
 
@@ -30,7 +31,6 @@ class Ticket:
     first: bool = False  # Nothing may run before it or beside it.
     expected: float = LIGHT_SECONDS
     used: float = 0.0
-    ahead: int = 0  # While it waits: how many go before it.
     due: float | None = None  # Fixed while it has `allowed` seconds left, so equals never swap.
     allowed: float = 0.0
     since: float = 0.0  # When `used` was last brought up to date.
@@ -43,7 +43,7 @@ class Ticket:
 
 class Turns:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self.clock = clock
+        self.clock, self.lanes = clock, 1
         self.running: list[Ticket] = []
         self.waiting: list[Ticket] = []
         self._use: TTLCache[str, tuple[float, float]] = TTLCache(10_000, 10 * _HALF_LIFE)
@@ -70,26 +70,31 @@ class Turns:
     def used_by(self, ticket: Ticket) -> float:
         return ticket.used + (self.clock() - ticket.since) * ticket.granted.is_set()
 
-    def review(self) -> None:
-        """Grant the next turn, if it is time to. Those who wait call this now and then."""
+    def ahead_of(self, ticket: Ticket) -> int:
+        """In the order that the last turn was granted by."""
         with self._lock:
-            now = self.clock()
-            if len(self.running) >= _MOST_AT_ONCE or any(
-                each.first or now - each.since < _PATIENCE for each in self.running
-            ):
-                return
-            self.waiting.sort(key=self._due)
-            for place, each in enumerate(self.waiting):
-                each.ahead = max(place, 1)
-            ready = (x for x in self.waiting if not self.running or x.length <= _SHORT)
-            if ticket := next(ready, None):
+            return self.waiting.index(ticket) if ticket in self.waiting else 0
+
+    def review(self) -> None:
+        """Grant any turns that are free. Those who wait call this now and then."""
+        with self._lock:
+            while ticket := self._next():
                 if ticket.due is None:
                     ticket.due = self._due(ticket)
                     ticket.allowed = min(ticket.length, max(2 * ticket.expected, _SHORT / 2))
                 self.waiting.remove(ticket)
                 self.running.append(ticket)
-                ticket.since = now
+                ticket.since = self.clock()
                 ticket.granted.set()
+
+    def _next(self) -> Ticket | None:
+        prompt = sum(self.clock() - each.since < _PATIENCE for each in self.running)
+        full = prompt >= self.lanes or len(self.running) >= self.lanes + _MOST_BESIDE
+        if full or any(each.first for each in self.running):
+            return None
+        self.waiting.sort(key=self._due)
+        free = len(self.running) < self.lanes
+        return next((each for each in self.waiting if free or each.length <= _SHORT), None)
 
     def _remove(self, ticket: Ticket) -> None:
         if ticket in self.waiting:

@@ -1,8 +1,8 @@
-"""Heavy work, on every core.
+"""Heavy work, on as many cores as are free.
 
 Each thread that runs PyTorch in parallel gets its own OpenMP team, and once the teams outnumber
 the cores all of them run at half speed. So one lasting worker does the heavy work. Only while that
-is paused or stuck in a job does another stand in, and it ends with its own job.
+has a job does another stand in, and it ends with its own job.
 """
 
 import threading
@@ -23,24 +23,28 @@ _lasting, _free = ThreadPoolExecutor(1, thread_name_prefix="reconstruct"), threa
 
 def in_turn(work: Callable[[], T], *, megabytes: float = 100, seconds: float = 0.25) -> T:
     """Queue for the cores and for memory, given the work's peak and roughly how long it takes."""
-    if (task := tasks.current()) is None or task.wide:
+    if (task := tasks.current()) is None:
+        return _on_a_worker(work)
+    if task.heavy:
         return work()
-
-    def wide() -> T:
-        process.use_cores(every=True)
-        task.pause()
-        return work()
-
     held = task.claim.size
     task.expect(seconds)
     task.need(int(megabytes * MB))
-    task.wide = True
+    task.heavy = True
     try:
-        with explaining_out_of_memory(), _worker() as worker:
-            return worker.submit(copy_context().run, wide).result()
+        return _on_a_worker(work)
     finally:
-        task.wide = False
+        task.heavy = False
         memory.resize(task.claim, held)
+
+
+def _on_a_worker(work: Callable[[], T]) -> T:
+    def run() -> T:
+        process.use_cores(heavy=True)
+        return work()
+
+    with explaining_out_of_memory(), _worker() as worker:
+        return worker.submit(copy_context().run, run).result()
 
 
 @contextmanager

@@ -24,7 +24,7 @@ def in_fork(job: Job, data: Any, output: Path, seconds: int) -> Report | str:
     """A message comes back as text, since ZeroGPU hides what its worker raises."""
     # The server's other threads and OpenMP's do not survive a fork: waiting for them would hang.
     PACER.set(None)
-    process.use_cores(every=False)
+    process.use_cores(heavy=False)
     try:
         return job.run(data, output)
     except InputError as error:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from freqcore import InputError
 from freqcore.atomic import atomic_path
 from freqcore.files.pictures import TIFF_SUFFIXES
-from freqcore.files.record import Record, write_npy
+from freqcore.files.record import Record, write_npy, write_values
 from m3sr.physics.colorimetry import WAVELENGTHS
 
 OUTPUT_SUFFIXES = (".npy", ".hdr", ".mat", *TIFF_SUFFIXES)
@@ -47,7 +47,8 @@ def _write_envi(path: Path, cube: Cube, record: Record) -> list[Path]:
     # Braces would end the field, so the record is written as lines.
     header["description"] = "\n".join(f"{name}: {value}" for name, value in record.items())
     with atomic_path(path) as draft, atomic_path(path.with_suffix(".img")) as data_draft:
-        cube.astype("<f4", copy=False).tofile(data_draft)
+        with data_draft.open("wb") as file:
+            write_values(file, cube.astype("<f4", copy=False))
         write_envi_header(str(draft), header)
     return [path, path.with_suffix(".img")]
 

@@ -11,7 +11,7 @@ const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
 
 /** @param {Status} status */
 function words({ state, ahead, step, done, total }) {
-  if (state === "turn") return ahead > 1 ? `Waiting for a turn: ${ahead} jobs are ahead` : "Waiting for a turn: another job is running";
+  if (state === "turn") return ahead ? `The server is busy: ${ahead} ${ahead > 1 ? "jobs are" : "job is"} ahead of yours` : "The server is busy: you are next";
   if (state === "memory") return "Waiting for memory that another large job is using";
   if (state === "receiving") return `Receiving ${megabytes(done)} of ${megabytes(total)} MB`;
   if (state === "sending") return `Uploading ${megabytes(done)} of ${megabytes(total)} MB`;
