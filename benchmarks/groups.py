@@ -16,6 +16,7 @@ CPU_GROUPS = _by_name(
     library.hifi_mamba,
     library.coils,
     library.m3sr_shipped,
+    library.interval,
     library.hifi_paper,
     library.m3sr_paper,
     library.hifi_growth,

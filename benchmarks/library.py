@@ -102,6 +102,17 @@ def m3sr_shipped() -> Iterator[Row]:
     )
 
 
+def interval() -> Iterator[Row]:
+    for height, width, repeats in ((482, 512, 5), (2000, 2000, 1)):
+        photo = inputs.photo(height, width)
+        alone, bounded = (
+            median_seconds(partial(run, photo, device="cpu"), repeats, repeats // 5)
+            for run in (m3sr.reconstruct, m3sr.interval)
+        )
+        work = f"M3SR's interval, {height}×{width}"
+        yield Row(work, bounded, "1.5 times the estimate", 1.5 * alone, 1, peak_bytes())
+
+
 def hifi_paper() -> Iterator[Row]:
     run = partial(mri, *inputs.acquisition(256, 256), method=p2())
     return _against_matmul("Paper P2, 256×256", run, 1.5 * 45, 7)

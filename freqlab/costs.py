@@ -43,7 +43,7 @@ class Cost:
 def of_slice(method: Method, shape: tuple[int, ...]) -> Cost:
     """`shape` is (coils, H, W)."""
     coils, pixels = shape[0], shape[1] * shape[2]
-    each = 200 + (coils > 1) * (1000 + 85 * coils)
+    each = 150 + (coils > 1) * (1050 + 85 * coils)
     if isinstance(method.weights, Checkpoint):
         config = hifi.network.Config(**method.weights.config)
         hidden = 0 if config.dense_crm else config.crm_expansion * config.width // 2

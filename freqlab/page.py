@@ -1,5 +1,6 @@
 """The tabs as one Gradio app. Nothing else in FreqLab knows Gradio."""
 
+import asyncio
 import html
 import inspect
 import os
@@ -24,7 +25,7 @@ from freqlab.server.routes import SWEEP_SECONDS, housekeeping, routes
 from freqlab.server.sharing import Previews
 from freqlab.server.site import STATIC, Site, Tab
 from freqlab.server.store import exports
-from freqlab.server.tasks import Task
+from freqlab.server.tasks import Dropped, Task
 from freqlab.tabs import inside, learn, mri, panels, poster, served, spectral
 
 SITE = Site((mri.TAB, spectral.TAB, inside.TAB, learn.TAB))
@@ -52,7 +53,7 @@ class Page(gr.Blocks):
                 for tab in SITE.tabs:
                     _add_tab(tab)
             for endpoint in (tab.endpoint for tab in SITE.tabs if tab.endpoint):
-                _add_endpoint(endpoint)
+                _add_endpoint(self, endpoint)
         self.queue(max_size=32)
         # It would look a thousand times a second, and each look stalls a network's threads.
         self._queue.sleep_when_free = 0.005
@@ -111,24 +112,37 @@ def _on_behalf(request: Request) -> Iterator[None]:
         LocalContext.request.reset(token)
 
 
-def _add_endpoint(function: Callable[..., Any]) -> None:
+def _add_endpoint(page: gr.Blocks, function: Callable[..., Any]) -> None:
     """For gradio_client. The components exist only to describe the arguments."""
 
     @wraps(function)
-    def endpoint(*arguments: Any) -> Any:
+    async def endpoint(*arguments: Any) -> Any:
+        task = _task_of(page)
         try:
-            caller = getattr(LocalContext.request.get(None), "session_hash", "")
-            token, names, report = Task(f"api {caller}").run(partial(function, *arguments))
+            token, names, report = await asyncio.to_thread(task.run, partial(function, *arguments))
+        except Dropped:
+            raise gr.Error("The call was abandoned.", print_exception=False) from None
         except InputError as error:  # Gradio shows its text as HTML, and it may quote a file.
             raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
+        finally:
+            task.dropped = True  # If the client cancelled, it is still running.
         # From anywhere else Gradio would hash and copy the files, on its event loop.
-        folder = exports.move(token, Path(files.GRADIO_CACHE))
+        folder = await asyncio.to_thread(exports.move, token, Path(files.GRADIO_CACHE))
         return [str(folder / name) for name in names], report
 
     _, *options = inspect.signature(function).parameters.values()
     inputs = [gr.File(visible=False), *(_component(x)(x.default, visible=False) for x in options)]
     files = gr.File(file_count="multiple", visible=False)
     gr.Button(visible=False).click(endpoint, inputs, [files, gr.JSON(visible=False)], **_QUEUE)
+
+
+def _task_of(page: gr.Blocks) -> Task:
+    """For the API call that is under way. Gradio lets a call run on when its client has gone."""
+    queue = page._queue
+    event = queue.event_ids_to_events.get(LocalContext.event_id.get(None) or "")
+    task = Task(f"api {event and event.session_hash}")
+    task.is_wanted = lambda: not (task.dropped or queue.stopped or (event and not event.alive))
+    return task
 
 
 def _component(option: inspect.Parameter) -> Any:

@@ -71,10 +71,7 @@ class Simulated:
         def lane(views: Sequence[str]) -> None:
             with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=60)) as link:
                 for view in views:
-                    reply = self._ask(link, f"{route}/{view}", json.dumps(settings))
-                    headers[view] = last_line(reply)
-                    for name in array_names(headers[view]) - self.messages.keys():
-                        self.messages[name] = self._ask(link, f"array/{name}")
+                    headers[view] = self._fetch(link, f"{route}/{view}", settings)
 
         with ThreadPoolExecutor(len(screen)) as lanes:
             list(lanes.map(lane, screen))
@@ -84,9 +81,17 @@ class Simulated:
     def sheet(self, seen: Seen, view: str) -> Any:
         return sheet_from(seen.sheets[view], self.messages.__getitem__)
 
+    def _fetch(self, link: HTTPConnection, path: str, settings: Settings) -> bytes:
+        header = last_line(self._ask(link, path, json.dumps(settings)))
+        for name in array_names(header) - self.messages.keys():
+            if not (message := self._ask(link, f"array/{name}")):  # It made way for other work.
+                return self._fetch(link, path, settings)
+            self.messages[name] = message
+        return header
+
     def _ask(self, link: HTTPConnection, path: str, body: str | None = None) -> bytes:
         link.request("POST" if body else "GET", f"/lab_api/{path}", body, {"X-Visitor": self.name})
-        if (reply := link.getresponse()).status != 200:
+        if (reply := link.getresponse()).status not in (200, 410):
             raise RuntimeError(f"{path} gave status {reply.status}")
         return reply.read()
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from freqcore import InputError
 from freqcore.pacing import PACER, Loop
 from freqlab.server import process
-from freqlab.server.memory import EVERYONE, Postponed, memory
+from freqlab.server.memory import EVERYONE, Claim, Postponed, memory
 from freqlab.server.turns import Ticket, turns
 
 T = TypeVar("T")
@@ -25,10 +25,11 @@ class Task:
     def __init__(self, visitor: str, owner: str = EVERYONE, first: bool = False) -> None:
         self.ticket = Ticket((visitor,), turns.clock(), first)
         self.owner = owner  # Of the results that it keeps.
-        self.claim = memory.open()
+        self.claim = Claim()
         self.loops: list[Loop] = []
         self.limit = math.inf  # Seconds of work.
         self.dropped = False
+        self.is_wanted: Callable[[], bool] = lambda: not self.dropped
         self.followers: list[Task] = []  # They wait for a result that this is working on.
         self.leader: Task | None = None
         self.heavy = False  # It is in `in_turn`.
@@ -36,7 +37,7 @@ class Task:
 
     def run(self, work: Callable[[], T]) -> T:
         """Once, in the calling thread. `work` starts over each time that it is postponed."""
-        token = PACER.set(self)
+        token, self.claim = PACER.set(self), memory.open()
         try:
             while True:
                 try:
@@ -113,7 +114,7 @@ class Task:
         process.use_cores(heavy=self.heavy)
 
     def _check(self) -> None:
-        if self.dropped and not self.followers:
+        if not (self.is_wanted() or self.followers):
             raise Dropped
         if self.ticket.used > self.limit:
             raise InputError(

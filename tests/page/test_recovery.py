@@ -10,8 +10,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 from server import running
+
+from freqcore.bundled import bundled
 
 APP = Path(__file__).parents[2] / "app.py"
 
@@ -67,7 +70,7 @@ def test_a_cut_network_loses_no_setting_upload_or_export(visit, tmp_path, slices
     visitor.control("acceleration").fill("2")
     expect(banner(visitor)).to_contain_text("You are offline")
     expect(visitor.panel("mri", "hifi-mamba")).to_have_css("opacity", "0.5")
-    page.locator("[data-tab=MRI] [data-export]").click()
+    page.locator("[data-fold=mri-export] [data-export]").click()
     expect(page.locator("[data-fold=mri-export]")).to_contain_text("Waiting for the connection")
     page.context.set_offline(False)
     expect(banner(visitor)).to_contain_text("Connected again")
@@ -136,7 +139,8 @@ def test_long_work_shows_progress_and_stops_when_it_is_not_wanted(visit, tmp_pat
     (tmp_path / "slow.py").write_text(SLOW)
     hold, working = tmp_path / "hold", tmp_path / "working"
     with running([sys.executable, APP, "--compare", "held=slow:held"], tmp_path) as server:
-        visitor, other = visit("rival=held", url=server.url), visit(url=server.url)
+        visitor = visit("rival=held&folds=mri-side", url=server.url)
+        other = visit("rival=compressed-sensing&folds=mri-side", url=server.url)
         page, waiting = visitor.page, visitor.page.locator(".waiting:visible")
         hold.touch()
         visitor.control("acceleration").fill("5")
@@ -161,6 +165,15 @@ def test_long_work_shows_progress_and_stops_when_it_is_not_wanted(visit, tmp_pat
             stop()
             until(visitor, lambda: not working.exists())
         other.page.goto("about:blank")
+
+        client = Client(server.url, verbose=False, analytics_enabled=False)
+        job = client.submit(
+            handle_file(bundled("assets") / "mri/head.png"), method="held", api_name="/mri"
+        )
+        until(visitor, working.exists)
+        job.cancel()
+        until(visitor, lambda: not working.exists())
+        client.close()
 
 
 def test_a_failed_export_gives_its_button_back(visit):

@@ -19,6 +19,7 @@ export const yieldsTo = {};
 export const followsItself = {};
 
 const CANCELLED = { error: "Cancelled.", again: true };
+const FEW_BYTES = 300e3; // These arrive before a count of them could be read.
 const lanes = [];
 /** By section. @type {Map<Element, Waiting>} */
 const waits = new Map();
@@ -129,7 +130,8 @@ function mark(lane) {
   }
   lane.section.toggleAttribute("data-slow", siblings.some(({ slow }) => slow));
   lane.section.ariaBusy = String(siblings.some(({ running }) => running));
-  waits.get(lane.section).show(siblings.find(({ slow, status }) => slow && status)?.status);
+  const worthSaying = ({ slow, status }) => slow && status && !(status.total < FEW_BYTES);
+  waits.get(lane.section).show(siblings.find(worthSaying)?.status);
 }
 
 /** @param {Sheet} sheet */

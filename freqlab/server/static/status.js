@@ -34,6 +34,10 @@ export class Waiting {
     return this;
   }
 
+  leave() {
+    this.root.parentElement.remove();
+  }
+
   /** @param {Status} [status] */
   show(status) {
     this.since = status && (this.since || performance.now());

@@ -17,7 +17,7 @@ export async function upload(target, files) {
   const started = performance.now();
   section.classList.add("uploading");
   const { token, error } = await sendFiles(files, (status) => performance.now() - started > SLOW_MS && waiting.show(status), turn.signal);
-  waiting.root.parentElement.remove();
+  waiting.leave();
   section.classList.remove("uploading");
   if (!token) return report(section, error);
   menu.add(new Option(files.length > 1 ? `${files.length} files` : files[0].name, token));

@@ -45,9 +45,10 @@ export function start() {
 
 function startSweep() {
   const [button, progress, status] = ["", "-progress", "-status"].map((part) => one(`#sweep${part}`));
-  let running = null;
+  let [running, stop] = [null, new AbortController()];
   const finish = (message) => {
-    running = null;
+    stop.abort();
+    [running, stop] = [null, new AbortController()];
     [button.textContent, status.textContent] = ["Run the sweep", message];
   };
   const plot = (points) => {
@@ -73,7 +74,7 @@ function startSweep() {
     plot(points);
     for (const acceleration of ACCELERATIONS) {
       status.textContent = `Reconstructing at ${acceleration}×…`;
-      const sheet = await fetchView("mri/sweep_point", { ...settingsOf("mri/sweep_point"), acceleration });
+      const sheet = await fetchView("mri/sweep_point", { ...settingsOf("mri/sweep_point"), acceleration }, { signal: stop.signal }).catch(() => null);
       if (running !== points) return;
       if (sheet.error) return finish(sheet.error);
       points.push(sheet.data);

@@ -6,6 +6,7 @@ import { button, clamp, make, one } from "../../server/static/dom.js";
 import { charts, followsItself, isCurrent, onData, report, settingsOf, viewers, yieldsTo } from "../../server/static/lanes.js";
 import * as settings from "../../server/static/settings.js";
 import { fetchView } from "../../server/static/sheet.js";
+import { Waiting } from "../../server/static/status.js";
 import { upload } from "../../server/static/uploads.js";
 import { difference } from "../../server/static/values.js";
 import * as calibration from "./calibration.js";
@@ -39,11 +40,7 @@ export function start() {
   calibration.start(showPins);
   settings.watch(["band"], () => whole() && showBand());
   settings.watch(["pins"], showPins);
-  charts.spectrum.table = async () => {
-    const sheet = await fetchView("spectral/pinned", { ...settingsOf("spectral/pinned"), pins: written(charted) });
-    report(charts.spectrum.root.closest("section"), sheet.error);
-    return sheet.charts?.spectrum;
-  };
+  charts.spectrum.table = fullSizeSpectra;
 
   const viewer = viewers.spectral;
   viewer.on.cursor = showSpectra;
@@ -160,6 +157,17 @@ function showSpectra() {
   const title = facts.planes.truth ? `${facts.label} (thick), truth (dashed), ${facts.baseline_label} (thin)` : "Estimated spectra, with their 90% intervals";
   const axes = { x: facts.wavelengths, x_label: "Wavelength (nm)", y_label: "Reflectance", include: [0, 0.999 * facts.scale.high], marker: Number(settings.get("band")) };
   charts.spectrum.show({ title: reduced() ? `Preview: ${title}` : title, ...axes, series });
+}
+
+/** For the CSV. Of a large photo this takes as long as an export. */
+async function fullSizeSpectra() {
+  const [section, stop] = [charts.spectrum.root.closest("section"), new AbortController()];
+  const waiting = new Waiting(() => stop.abort()).perchOn(section);
+  const options = { signal: stop.signal, onStatus: (status) => waiting.show(status) };
+  const sheet = await fetchView("spectral/pinned", { ...settingsOf("spectral/pinned"), pins: written(charted) }, options).catch(() => null);
+  waiting.leave();
+  report(section, sheet?.error);
+  return sheet?.charts?.spectrum;
 }
 
 async function takePhoto() {
