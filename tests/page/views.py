@@ -18,7 +18,7 @@ def ask(name, **settings):
 
 def view(name, **settings):
     sheet = ask(name, **settings)
-    assert sheet.error is None
+    assert sheet.error is None, (name, sheet.error)
     return sheet
 
 

@@ -8,7 +8,7 @@ type Values = {
 type Status = { state: string; ahead?: number; step?: string; share?: number; done?: number; total?: number };
 type Scale = { label: string; low: number; high: number; map: string };
 type Panel = { title: string; values: Values; scale?: Scale; caption?: string };
-type Series = { label: string; x: number[]; y: number[]; error?: number; spread?: number[]; low?: number[]; high?: number[]; colour?: number | "ink"; dashed?: boolean; dots?: boolean; faint?: boolean; unlisted?: boolean; record?: object };
+type Series = { label: string; x: number[]; y: number[]; error?: number; spread?: number[]; low?: number[]; high?: number[]; colour?: number | "ink"; bars?: string[]; dashed?: boolean; dots?: boolean; faint?: boolean; unlisted?: boolean; record?: object };
 type Plot = { title: string; x_label: string; y_label: string; series: Series[]; log?: boolean; marker?: number; x?: number[]; include?: number[] };
 type Sheet = { error?: string; again?: boolean; aspect?: number; viewers?: Record<string, Record<string, Panel>>; charts?: Record<string, Plot>; text?: Record<string, string>; data?: any };
 

@@ -8,6 +8,7 @@ import { bitmap, drawImage, drawMark, placement, slide, strip } from "./paint.js
 import * as settings from "./settings.js";
 
 const WIPE = "wipe";
+const EMPTY = "No picture";
 const GRIP = 20; // Pixels to each side of the wipe's divider.
 const HELP = "Drag to pan, Ctrl-scroll to zoom. Keys: arrows move the cursor, + and − zoom, Enter picks.";
 const wholeView = () => ({ zoom: 1, x: 0.5, y: 0.5, windows: {}, wipe: null });
@@ -70,7 +71,8 @@ export class Viewer {
     const cell = this.cells.get(id);
     this.panels.delete(id);
     freshContext(cell.canvas);
-    cell.title.textContent = cell.canvas.ariaLabel = panel?.title ?? "";
+    cell.title.textContent = panel?.title ?? "";
+    cell.canvas.ariaLabel = panel?.title ?? EMPTY;
     cell.reason.textContent = panel?.caption ?? "";
     cell.caption.textContent = cell.value.textContent = "";
     cell.bar.style.visibility = "hidden";
@@ -143,7 +145,7 @@ export class Viewer {
 
   cell(id) {
     if (this.cells.has(id)) return this.cells.get(id);
-    const canvas = make("canvas", { className: "picture", tabIndex: 0, role: "img" });
+    const canvas = make("canvas", { className: "picture", tabIndex: 0, role: "img", ariaLabel: EMPTY });
     const parts = Object.fromEntries(["title", "value", "low", "label", "high", "caption", "reason"].map((name) => [name, make("span", { className: name })]));
     const ramp = make("canvas", { className: "ramp", width: 256, height: 1 });
     const bar = make("div", { className: "bar" }, parts.low, ramp, parts.high, parts.label);
@@ -185,6 +187,7 @@ export class Viewer {
     const range = this.range(panel);
     cell.title.textContent = cell.title.title = cell.canvas.ariaLabel = panel.title;
     cell.caption.textContent = panel.caption ?? "";
+    cell.figure.dataset.map = panel.scale?.map ?? "";
     cell.bar.style.visibility = range ? "visible" : "hidden";
     if (range) {
       [cell.low.textContent, cell.high.textContent] = range.map((value) => short(value));

@@ -4,12 +4,16 @@ from typing import Any
 
 from freqlab.server.site import Tab
 from freqlab.server.workers import in_turn
-from freqlab.tabs.inside import mri, spectral
-from freqlab.tabs.served import MRI, SPECTRAL
+from freqlab.tabs.inside import common, mri, spectral
+from freqlab.tabs.served import MRI, SPECTRAL, Offer
 
 
-def _configs() -> dict[str, Any]:
-    return in_turn(lambda: {"mri": MRI.network().config, "spectral": SPECTRAL.network().config})
+def _configs(offer: Offer) -> dict[str, Any]:
+    return in_turn(lambda: {name: common.config_of(offer, name) for name in common.networks(offer)})
 
 
-TAB = Tab("Inside", (*mri.ALL, *spectral.ALL), facts=_configs)
+def _facts() -> dict[str, Any]:
+    return {"mri_configs": _configs(MRI), "spectral_configs": _configs(SPECTRAL)}
+
+
+TAB = Tab("Inside", (*mri.ALL, *spectral.ALL), facts=_facts)

@@ -1,15 +1,15 @@
 """Inside HiFi-Mamba."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from freqlab import costs
 from freqlab.lessons import Array, passes
-from freqlab.lessons.frequencies import low_share, rms, spectrum
+from freqlab.lessons.frequencies import low_share, rms
 from freqlab.server.cache import remembered
 from freqlab.server.settings import control, menu, switch
 from freqlab.server.sheet import Chart, Panel, Scale, Sheet, line
-from freqlab.server.workers import in_turn
 from freqlab.tabs import served
 from freqlab.tabs.inside import common
 from freqlab.tabs.mri.current import (
@@ -27,19 +27,23 @@ from hifi.acquisition import Acquisition
 from hifi.metrics import Scores
 from hifi.physics.fourier import crop_centre
 
-_LONGEST_SIDE = 384  # Every unit's features are kept, which a larger slice would make too costly.
+# The longest side that a network is shown, for a pass and for a gradient. The paper's is far wider.
+_SIDES, _WIDE_SIDES = (384, 256), (256, 128)
+_WIDE = 100
 _PARTS = {
     "input": "The unit's input",
     "low": "Low stream",
     "high": "High stream",
     "guidance": "Guidance",
-    "scanned": "Low stream after the scan",
-    "refined": "High stream after both CRMs",
+    "scanned": "Low stream, scanned",
+    "refined": "High stream, refined",
     "output": "The unit's output",
 }
+_SWITCHES = {"split": "the split", "guidance": "guidance", "dsfa": "DSFA", "crm": "the high CRMs"}
 
 
 class Switches(AcquisitionSettings):
+    mri_network: str = common.network_menu(MRI)
     no_guidance: bool = switch("Silence guidance")
     no_low: bool = switch("Silence the low stream")
     no_high: bool = switch("Silence the high stream")
@@ -51,7 +55,7 @@ class UnitSettings(Switches):
 
 
 class PartSettings(UnitSettings):
-    part: str = menu("Part", _PARTS, "low")
+    part: str = menu("Part", _PARTS | {"estimate": "Estimate", "network": "Network"}, "low")
 
 
 class PixelSettings(UnitSettings):
@@ -60,11 +64,10 @@ class PixelSettings(UnitSettings):
 
 
 @dataclass(frozen=True)
-class Seen:
-    """A pass, with pictures as the network sees them: uncropped, and perhaps transposed."""
+class Input:
+    """What a network is given. Its pictures are as it sees them: uncropped, perhaps transposed."""
 
     acquired: Acquisition
-    run: passes.Pass
     start: Array  # The zero-filled magnitude.
     turned: bool
     aspect: float
@@ -81,103 +84,145 @@ class Seen:
 
 
 def part(settings: PartSettings) -> Sheet:
-    seen = _seen(settings)
-    features = seen.run.features(f"{settings.unit}.{settings.part}")
-    panels = common.feature_panels(_PARTS[settings.part], features)
+    (given, run), unit = _seen(settings), settings.unit
+    features = {name: run[f"{unit}.{name}"] for name in _PARTS}
+    nodes = {name: common.activity_panel(_PARTS[name], x) for name, x in features.items()}
+    nodes["estimate"] = _estimate(given, run, unit)
+    if settings.part in _PARTS:
+        panels = common.feature_panels(_PARTS[settings.part], features[settings.part])
+    else:
+        result = given.panel("The network's result", run.output)
+        after = nodes["estimate"] if settings.part == "estimate" else result
+        panels = {"start": given.panel("Zero-filled input", given.start), "result": after}
+
+    image = (*given.start.shape, 2)
+    shapes = {name: (_PARTS[name], x.shape) for name, x in features.items()}
+    shapes |= {"start": ("Zero-filled image", image), "result": ("Image", image)}
+    shapes["estimate"] = shapes["result"]
+    card = common.card_of(MRI, settings.mri_network, unit, settings.part, shapes)
     return Sheet(
-        {"part": common.marked(settings, panels)},
-        text={"inside_mri_notes": seen.notes},
-        aspect=seen.aspect,
+        {"part": common.marked(settings, panels), "mri_nodes": common.marked(settings, nodes)},
+        text={"inside_mri_notes": f"{given.notes} {_about(settings.mri_network)}".strip()},
+        data={"card": card},
+        aspect=given.aspect,
     )
 
 
 def streams(settings: UnitSettings) -> Sheet:
-    seen, unit, panels = _seen(settings), settings.unit, {}
-    features = {name: seen.run.features(f"{unit}.{name}") for name in ("low", "high", "guidance")}
-    activity = {name: common.activity(x) for name, x in features.items()}
-    scale = heat_scale("activity", *activity.values())
-    for name, x in activity.items():
-        panels[name] = Panel(_PARTS[name], x, scale, "RMS over channels, each less its mean")
+    (given, run), unit, panels = _seen(settings), settings.unit, {}
+    features = {name: run[f"{unit}.{name}"] for name in ("low", "high", "guidance")}
+    scale = heat_scale("activity", *(x.activity for x in features.values()))
+    for name, x in features.items():
+        caption = "RMS over channels, each less its mean"
+        panels[name] = Panel(_PARTS[name], x.activity, scale, caption)
 
-    delta = seen.run.features(f"{unit}.delta").mean(-1)
+    delta = run[f"{unit}.delta"]
     scale = Scale("Δ", float(delta.min()), float(np.percentile(delta, 99.5)), "viridis")
     caption = "Mean over channels; larger forgets faster"
     panels["delta"] = Panel("Step size Δ", delta, scale, caption)
 
-    spectra = {name: spectrum(x) for name, x in features.items()}
-    scale = log_scale("amplitude", max(float(x.max()) for x in spectra.values()), 3)
-    for name, x in spectra.items():
-        caption = f"{low_share(x):.0%} of the energy under ¼ cycle per token"
-        panels[f"{name} spectrum"] = log_panel(f"{_PARTS[name]}: 2-D spectrum", x, scale, caption)
+    scale = log_scale("amplitude", max(float(x.spectrum.max()) for x in features.values()), 3)
+    for name, x in features.items():
+        title = f"{_PARTS[name]}: 2-D spectrum"
+        caption = f"{low_share(x.spectrum):.0%} of the energy under ¼ cycle per token"
+        panels[f"{name} spectrum"] = log_panel(title, x.spectrum, scale, caption)
 
-    group = unit.partition(".")[0]
-    title = f"Estimate after group {group.removeprefix('group')}"
-    panels["estimate"] = seen.panel(title, seen.run.features(f"{group}.estimate"))
-    return Sheet({"streams": common.marked(settings, panels)}, aspect=seen.aspect)
+    panels["estimate"] = _estimate(given, run, unit)
+    return Sheet({"streams": common.marked(settings, panels)}, aspect=given.aspect)
 
 
 def groups(settings: Switches) -> Sheet:
-    seen = _seen(settings)
-    images = {"Zero-filled input": seen.start}
-    for number, name in enumerate((x for x in seen.run.trace if x.endswith("estimate")), 1):
-        images[f"After group {number}"] = np.abs(seen.run.features(name))
-    scores = [each.psnr for x in images.values() if (each := seen.score(x))]
-    label = (
-        common.silenced_title(settings) if common.silenced(settings) else MRI.labels[MRI.default]
-    )
+    given, run = _seen(settings)
+    images = {"Zero-filled input": given.start}
+    for number, name in enumerate((x for x in run.kept if x.endswith("estimate")), 1):
+        images[f"After group {number}"] = run[name]
+    scores = [each.psnr for x in images.values() if (each := given.score(x))]
+    label = MRI.labels[settings.mri_network]
+    label = common.silenced_title(settings) if common.silenced(settings) else label
     series = line(label, range(len(scores)), scores, dots=True)
     chart = Chart("Score after each group", "Groups", "PSNR (dB)", [series]) if scores else None
-    start, *after = ((title, seen.panel(title, x)) for title, x in images.items())
+    start, *after = ((title, given.panel(title, x)) for title, x in images.items())
     panels = dict([start]) | common.marked(settings, dict(after))
-    return Sheet({"groups": panels}, {"group_scores": chart}, aspect=seen.aspect)
+    return Sheet({"groups": panels}, {"group_scores": chart}, aspect=given.aspect)
 
 
 def mri_silenced(settings: Switches) -> Sheet:
-    seen, without = _traced(key_of(settings), frozenset()), _seen(settings).run.output
-    change = np.abs(without) - np.abs(seen.run.output)
+    given, run = _seen(settings)
+    whole = _traced(key_of(settings), settings.mri_network, frozenset()).output
+    change = np.abs(run.output) - np.abs(whole)
     size = f"RMS {rms(change, None):.3g}"
     panels = {
-        "whole": seen.panel("Whole network", seen.run.output),
-        "silenced": seen.panel(common.silenced_title(settings), without),
+        "whole": given.panel("Whole network", whole),
+        "silenced": given.panel(common.silenced_title(settings), run.output),
         "change": Panel("Change", change, signed_scale("change", change), size),
     }
-    return Sheet({"mri_silenced": panels}, aspect=seen.aspect)
+    return Sheet({"mri_silenced": panels}, aspect=given.aspect)
 
 
 def mri_influence(settings: PixelSettings) -> Sheet:
-    seen, at = _seen(settings), (settings.mri_y / 100, settings.mri_x / 100)
-    maps = in_turn(
-        lambda: passes.mri_influence(MRI.network(fast=False), seen.run, settings.unit, at)
-    )
-    source = seen.panel(f"{MRI.labels[MRI.default]}'s input: click a pixel", seen.start)
-    panels = common.influence_panels(
-        settings, source, at, "This unit's Mamba block: one scan", *maps
-    )
-    return Sheet({"mri_influence": panels}, data={"at": at}, aspect=seen.aspect)
+    name, at = settings.mri_network, (settings.mri_y / 100, settings.mri_x / 100)
+    given = _input(key_of(settings), name, for_gradient=True)
+
+    def work() -> tuple[Array, Array]:
+        measurement, _ = given.acquired.prepared(served.device())
+        network, silence = MRI.network(name, fast=False), common.silenced(settings)
+        return passes.mri_influence(network, measurement, silence, settings.unit, at)
+
+    source = given.panel("The input: click a pixel", given.start)
+    source = replace(source, caption=source.caption or "{} × {}".format(*given.start.shape))
+    title = "This unit's Mamba block: one scan"
+    panels = common.influence_panels(settings, source, at, title, *common.gradients_in_turn(work))
+    return Sheet({"mri_influence": panels}, data={"at": at}, aspect=given.aspect)
 
 
 ALL = (part, streams, groups, mri_silenced, mri_influence)
 
 
-def _seen(settings: Switches) -> Seen:
-    return _traced(key_of(settings), common.silenced(settings))
+def _estimate(given: Input, run: passes.Pass, unit: str) -> Panel:
+    group = unit.partition(".")[0]
+    title = f"Estimate after group {group.removeprefix('group')}"
+    return given.panel(title, run[f"{group}.estimate"])
 
 
-@remembered(megabytes=400)
-def _traced(settings: AcquisitionSettings, silence: frozenset[str]) -> Seen:
-    whole = acquisition_of(settings)
-    acquired = passes.middle_of_kspace(whole, _LONGEST_SIDE)
-    measurement, turned = acquired.prepared(served.device())
-    run = in_turn(lambda: passes.traced(MRI.network(), measurement, silence))
+def _about(name: str) -> str:
+    config = common.config_of(MRI, name)
+    lacks = [label for switch, label in _SWITCHES.items() if not getattr(config, switch)]
+    built = f"Unlike the diagram, it was built without {', '.join(lacks)}." if lacks else ""
+    return f"{MRI[name].caveat or ''} {built}".strip()
+
+
+def _seen(settings: Switches) -> tuple[Input, passes.Pass]:
+    key, name = key_of(settings), settings.mri_network
+    return _input(key, name), _traced(key, name, common.silenced(settings))
+
+
+@remembered
+def _input(settings: AcquisitionSettings, name: str, for_gradient: bool = False) -> Input:
+    whole, config = acquisition_of(settings), common.config_of(MRI, name)
+    side = (_WIDE_SIDES if config.width > _WIDE else _SIDES)[for_gradient]
+    acquired = passes.middle_of_kspace(whole, side)
     (coils, *size), notes = acquired.kspace.shape, []
-    if coils > 1:
-        kind = "simulated coils" if sampling_of(settings).coils > 1 else "coils"
-        notes.append(f"One pass serves all {coils} {kind}, which enter through data consistency.")
     if acquired is not whole:
         notes.append(f"This is the middle {size[0]} × {size[1]} of k-space, so it is not scored.")
-    if turned:
+    kind = "simulated coils" if sampling_of(settings).coils > 1 else "coils"
+    if coils > 1 and config.carry_image:
+        notes.append(f"One pass serves all {coils} {kind}, which enter through data consistency.")
+    elif coils > 1:
+        acquired = passes.first_coil(acquired)
+        notes.append(f"This network takes one coil at a time: here, the first of {coils} {kind}.")
+    if turned := acquired.prepared()[1]:
         notes.append("The mask keeps whole rows, so the network sees the image transposed.")
     taller, wider = np.divide(whole.mask.shape, size)  # Less k-space means larger pixels.
     aspect = (aspect_of(settings) * wider / taller) ** (-1 if turned else 1)
     start = np.abs(run_method(acquired, MRI.baseline).whole)
-    return Seen(acquired, run, start.T if turned else start, turned, aspect, " ".join(notes))
+    return Input(acquired, start.T if turned else start, turned, aspect, " ".join(notes))
+
+
+@remembered
+def _traced(settings: AcquisitionSettings, name: str, silence: frozenset[str]) -> passes.Pass:
+    acquired = _input(settings, name).acquired
+
+    def work() -> passes.Pass:
+        return passes.traced(MRI.network(name), acquired.prepared(served.device())[0], silence)
+
+    return common.trace_in_turn(work, costs.of_slice(MRI[name], acquired.kspace.shape))
