@@ -153,7 +153,7 @@ export class Chart {
 }
 
 /** Round numbers, at least `least` apart, that enclose low and high. */
-function ticks(low, high, least, count = 5) {
+function ticks(low, high, least, count = 6) {
   if (!Number.isFinite(high - low)) return [0, 1];
   const rough = (high - low || Math.abs(high) || 1) / count;
   const decade = 10 ** Math.floor(Math.log10(rough));

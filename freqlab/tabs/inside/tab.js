@@ -32,7 +32,7 @@ function explore(problem, part, unit, sources) {
     showCard(one(".card", root), data?.card);
     root.style.setProperty("--aspect", nodes.root.style.getPropertyValue("--aspect"));
   };
-  for (const radio of all(`[name=${unit}]`, root)) radio.onclick = () => settings.get(part) === "network" && settings.set(part, "input");
+  for (const radio of all(`[name=${unit}]`, root)) radio.addEventListener("click", () => settings.get(part) === "network" && settings.set(part, "input"));
 
   const fitNetwork = () => {
     const name = settings.get(root.dataset.network);

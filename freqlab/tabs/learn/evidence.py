@@ -1,5 +1,7 @@
 """Steps 7 and 8: whether decoupling helps, and what a clean picture can hide."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -87,7 +89,7 @@ def training(settings: TrainingSettings) -> Sheet:
         f"Trained without: the paper's design, made small ({_runs(full)})": trained,
         f"Silenced after training: our network, on {where}": silenced,
     }
-    spread = {"spread": without.band_margin} if len(full.runs) > 1 else {}
+    spread: dict[str, Any] = {"spread": without.band_margin} if len(full.runs) > 1 else {}
     changes = {without.label: without.band_change}
     title = f"{without.label}: error against the full network's"
     chart = band_chart(title, "dB; up is worse", changes, unlisted=True, **spread)

@@ -131,13 +131,19 @@ ALL = (fixed, selective, bypass, pair)
 
 
 def _row(walk: scanning.Walk, percent: int) -> dict[str, Any]:
-    """For player.js: each quantity along one row, with the states as lists of their own."""
+    """For player.js: each quantity along one row, as lists. The state that moves most is first."""
     row = max(1, percent * len(walk.u) // 100)
-    along = {name: getattr(walk, name)[row] for name in ("u", "delta", "B", "C", "h", "y")}
-    tracks = {name: [_brief(x) for x in np.atleast_2d(each.T)] for name, each in along.items()}
-    before = _brief(walk.h[row - 1, -1])
-    return {"tracks": tracks, "A": _brief(walk.A), "D": walk.D, "before": before, "row": row,
-            "rows": len(walk.u)}  # fmt: skip
+    states = np.argsort(-np.ptp(walk.h[row], axis=0))
+    tracks = {name: [_brief(getattr(walk, name)[row])] for name in ("u", "delta", "y")}
+    tracks |= {name: [_brief(getattr(walk, name)[row, :, i]) for i in states] for name in "BCh"}
+    return {
+        "tracks": tracks,
+        "A": _brief(walk.A[states]),
+        "D": walk.D,
+        "before": _brief(walk.h[row - 1, -1, states]),
+        "row": row,
+        "rows": len(walk.u),
+    }
 
 
 def _brief(values: Array) -> list[float]:
