@@ -11,7 +11,7 @@ import torch
 import hifi
 import m3sr
 from benchmarks import inputs
-from benchmarks.library import p2, paper_m3sr, scan_seconds
+from benchmarks.library import scan_seconds
 from benchmarks.timing import Row, median_seconds
 from freqcore import selective_scan
 
@@ -55,8 +55,8 @@ def gpu_networks(device: str = "cuda") -> Iterator[Row]:
     spectral = partial(m3sr.reconstruct, inputs.photo(482, 512), device=device)
     cases: list[tuple[str, Any, float]] = [
         ("Shipped HiFi-Mamba, 256×256", partial(hifi.reconstruct, *small, device=device), 0.005),
-        ("Paper P2, 320×320", partial(mri, method=p2()), 0.010),
-        ("Paper M3SR, 482×512", partial(spectral, method=paper_m3sr()), 0.025),
+        ("Paper P2, 320×320", partial(mri, method="hifi-mamba-p2"), 0.010),
+        ("Paper M3SR, 482×512", partial(spectral, method="m3sr-paper"), 0.025),
     ]
     for backend in BACKENDS:
         os.environ["FREQLAB_GPU_SCAN"] = backend

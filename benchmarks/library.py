@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +17,6 @@ import m3sr.network
 from benchmarks import inputs
 from benchmarks.timing import Row, matmul_seconds, median_seconds, peak_bytes
 from freqcore import selective_scan
-from freqcore.network import Family
 from studies.scanner import run_bart, write_cfl
 
 mri = partial(hifi.reconstruct, device="cpu")
@@ -76,19 +74,6 @@ def coils() -> Iterator[Row]:
     yield Row("HiFi-Mamba, 16 coils, 640×320", seconds, peak_bytes=peak_bytes())
 
 
-def untrained(method: hifi.Method, family: Family[Any, Any], config: Any) -> hifi.Method:
-    """A preset with fresh weights, which run as fast as trained ones."""
-    return replace(method, weights=family.build(config).to_checkpoint([]))
-
-
-def p2() -> hifi.Method:
-    return untrained(hifi.METHODS.default, hifi.network.FAMILY, hifi.network.PRESETS["p2"])
-
-
-def paper_m3sr() -> hifi.Method:
-    return untrained(m3sr.METHODS.default, m3sr.network.FAMILY, m3sr.network.PRESETS["paper"])
-
-
 def _against_matmul(
     work: str, run: Callable[[], object], billions: float, repeats: int
 ) -> Iterator[Row]:
@@ -114,12 +99,12 @@ def interval() -> Iterator[Row]:
 
 
 def hifi_paper() -> Iterator[Row]:
-    run = partial(mri, *inputs.acquisition(256, 256), method=p2())
+    run = partial(mri, *inputs.acquisition(256, 256), method="hifi-mamba-p2")
     return _against_matmul("Paper P2, 256×256", run, 1.5 * 45, 7)
 
 
 def m3sr_paper() -> Iterator[Row]:
-    run = partial(spectral, inputs.photo(482, 512), method=paper_m3sr())
+    run = partial(spectral, inputs.photo(482, 512), method="m3sr-paper")
     return _against_matmul("Paper M3SR, 482×512", run, 190, 5)
 
 

@@ -10,6 +10,9 @@ _NETWORK = "m3sr.reconstruction:by_network"
 
 METHODS = MethodTable(
     Method("m3sr", "M3SR (ours)", _NETWORK, shipped("m3sr")),
+    Method(
+        "m3sr-paper", "M3SR (as published)", "m3sr.reconstruction:by_tiles", shipped("m3sr-paper")
+    ),
     Method("wiener", "Wiener estimation", "m3sr.wiener:by_wiener"),
     Method("per-pixel", "Per-pixel network", _NETWORK, shipped("per-pixel")),
 )

@@ -19,7 +19,7 @@ from hifi.files.dataset import read_split
 from hifi.physics.simulation import Image, complex_noise, unit_range
 
 _SLICES = 16
-_METHODS = [name for name, method in hifi.METHODS.items() if not method.needs_coils]
+_METHODS = [name for name, x in hifi.METHODS.items() if not (x.needs_coils or x.caveat)]
 
 
 def _some_test_slices(data: Path) -> list[Image]:

@@ -174,6 +174,21 @@ def test_names_stay_text_in_every_table(capsys):
     assert r"=1\textbar{}\textbackslash{}input\{x\} 5\%\_" in Path("t.tex").read_text("utf-8")
 
 
+def test_a_caveat_goes_wherever_the_score_does(capsys):
+    run(
+        capsys,
+        "mri scan.npy --slice 0 -o x.npy --compare hifi-mamba-p2 --scores s.csv --figure f.svg",
+    )
+    assert [bool(row["caveat"]) for row in table("s.csv")] == [False, True]
+    tables = "--table t.csv --table t.md --table t.tex --scores e.csv"
+    assert (
+        main(f"evaluate mri DATA --methods hifi-mamba-p2 --accelerations 4 {tables}".split()) == 0
+    )
+    assert "no verdict" in capsys.readouterr().err
+    for name in ("f.svg", "t.csv", "t.md", "t.tex", "e.csv"):
+        assert "verdict" in Path(name).read_text("utf-8")
+
+
 def test_multiply_adds_are_those_of_a_whole_picture():
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         m3sr.load()(torch.full((1, 3, 256, 256), 0.5))

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -65,8 +67,14 @@ def test_acquired_kspace_is_kept_at_any_size(method, size, head, rng):
         assert np.abs((hifi.to_kspace(image) - kspace) * mask).max() < 1e-5 * np.abs(kspace).max()
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("factor", [1e-6, 1e6, 1e-20, 1e20, np.exp(2j)])
+@pytest.mark.parametrize(
+    ("method", "factor"),
+    # The published network leaves the phase in the image, so turning it changes the result.
+    [
+        *product(METHODS, [1e-6, 1e6, 1e-20, 1e20]),
+        *((x, np.exp(2j)) for x in METHODS if "p2" not in x),
+    ],
+)
 def test_scaling_the_input_scales_the_output(method, factor, head):
     kspace, mask = hifi.to_kspace(head[::2, ::2]), hifi.make_mask("equispaced", (128, 128), 4)
     scaled = hifi.reconstruct(kspace * factor, mask, method=method) / factor
@@ -181,3 +189,14 @@ def test_a_method_of_your_own_joins_the_table(head, monkeypatch):
 def test_bad_input_is_explained(kspace, mask, cause):
     with pytest.raises(InputError, match=cause):
         hifi.reconstruct(kspace, mask)
+
+
+def test_the_published_network_is_trained_and_says_how_little(head):
+    published, plain = (
+        evaluate([head[::2, ::2]], 4, method=x) for x in ("hifi-mamba-p2", "compressed-sensing")
+    )
+    assert published.psnr > plain.psnr + 1
+    method = hifi.METHODS.choose("hifi-mamba-p2")
+    assert method.weights.config == PRESETS["p2"].plain()
+    assert "no verdict" in method.caveat
+    assert not method.pinned(hifi.METHODS.default.weights).caveat
