@@ -197,6 +197,6 @@ def test_the_published_network_is_trained_and_says_how_little(head):
     )
     assert published.psnr > plain.psnr + 1
     method = hifi.METHODS.choose("hifi-mamba-p2")
-    assert method.weights.config == PRESETS["p2"].plain()
+    assert hifi.load(method.name).network.config == PRESETS["p2"]
     assert "no verdict" in method.caveat
     assert not method.pinned(hifi.METHODS.default.weights).caveat
