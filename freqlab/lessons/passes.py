@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -156,10 +156,3 @@ def middle_of_kspace(acquired: Acquisition, side: int) -> Acquisition:
         known["calibration"] = crop_centre(known["calibration"], size)
     kspace, mask = crop_centre(acquired.kspace, size), crop_centre(acquired.mask, size)
     return Acquisition(kspace, mask, acquired.noise, None, None, known)
-
-
-def first_coil(acquired: Acquisition) -> Acquisition:
-    """For a network that takes one coil at a time. It has no reference."""
-    if len(acquired.kspace) == 1:
-        return acquired
-    return replace(acquired, kspace=acquired.kspace[:1], reference=None, known={})

@@ -59,6 +59,7 @@ def test_every_mri_network_can_be_looked_into(name, slices):
     shown = view("inside/part", part="network", **settings).viewers["part"]["result"].values
     acquired = acquire(Volume(np.float32(slices[:1, None])), 0, Sampling())
     np.testing.assert_allclose(shown, np.abs(acquired.image(method=name)), atol=1)
+    assert [*view("inside/groups", **settings).text.values()] == [MRI[name].caveat or ""]
     assert view("inside/mri_influence", **settings).viewers["mri_influence"]["whole"].values.any()
 
 

@@ -128,7 +128,7 @@ def streams(settings: UnitSettings) -> Sheet:
         panels[f"{name} spectrum"] = log_panel(title, x.spectrum, scale, caption)
 
     panels["estimate"] = _estimate(given, run, unit)
-    return Sheet({"streams": common.marked(settings, panels)}, aspect=given.aspect)
+    return _scored("streams", common.marked(settings, panels), settings, given)
 
 
 def groups(settings: Switches) -> Sheet:
@@ -143,7 +143,7 @@ def groups(settings: Switches) -> Sheet:
     chart = Chart("Score after each group", "Groups", "PSNR (dB)", [series]) if scores else None
     start, *after = ((title, given.panel(title, x)) for title, x in images.items())
     panels = dict([start]) | common.marked(settings, dict(after))
-    return Sheet({"groups": panels}, {"group_scores": chart}, aspect=given.aspect)
+    return replace(_scored("groups", panels, settings, given), charts={"group_scores": chart})
 
 
 def mri_silenced(settings: Switches) -> Sheet:
@@ -156,7 +156,7 @@ def mri_silenced(settings: Switches) -> Sheet:
         "silenced": given.panel(common.silenced_title(settings), run.output),
         "change": Panel("Change", change, signed_scale("change", change), size),
     }
-    return Sheet({"mri_silenced": panels}, aspect=given.aspect)
+    return _scored("mri_silenced", panels, settings, given)
 
 
 def mri_influence(settings: PixelSettings) -> Sheet:
@@ -176,6 +176,12 @@ def mri_influence(settings: PixelSettings) -> Sheet:
 
 
 ALL = (part, streams, groups, mri_silenced, mri_influence)
+
+
+def _scored(viewer: str, panels: dict[str, Panel], settings: Switches, given: Input) -> Sheet:
+    """A network's caveat goes wherever its scores do."""
+    text = {f"{viewer}_caveat": MRI[settings.mri_network].caveat or ""}
+    return Sheet({viewer: panels}, text=text, aspect=given.aspect)
 
 
 def _estimate(given: Input, run: passes.Pass, unit: str) -> Panel:
@@ -204,12 +210,9 @@ def _input(settings: AcquisitionSettings, name: str, for_gradient: bool = False)
     (coils, *size), notes = acquired.kspace.shape, []
     if acquired is not whole:
         notes.append(f"This is the middle {size[0]} × {size[1]} of k-space, so it is not scored.")
-    kind = "simulated coils" if sampling_of(settings).coils > 1 else "coils"
-    if coils > 1 and config.carry_image:
+    if coils > 1:
+        kind = "simulated coils" if sampling_of(settings).coils > 1 else "coils"
         notes.append(f"One pass serves all {coils} {kind}, which enter through data consistency.")
-    elif coils > 1:
-        acquired = passes.first_coil(acquired)
-        notes.append(f"This network takes one coil at a time: here, the first of {coils} {kind}.")
     if turned := acquired.prepared()[1]:
         notes.append("The mask keeps whole rows, so the network sees the image transposed.")
     taller, wider = np.divide(whole.mask.shape, size)  # Less k-space means larger pixels.

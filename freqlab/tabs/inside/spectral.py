@@ -110,7 +110,8 @@ def spectral_silenced(settings: Switches) -> Sheet:
         "silenced": _band(settings, common.silenced_title(settings), without),
         "change": Panel("Change over all bands", change, scale, f"mean {change.mean():.2g}"),
     }
-    return Sheet({"spectral_silenced": panels})
+    text = {"spectral_silenced_caveat": SPECTRAL[settings.spectral_network].caveat or ""}
+    return Sheet({"spectral_silenced": panels}, text=text)
 
 
 def spectral_influence(settings: PixelSettings) -> Sheet:
