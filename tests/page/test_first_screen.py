@@ -83,7 +83,7 @@ def test_a_flattened_drawing_stays_short_enough_for_a_link(rng):
         draw(np.ones((8, 8), bool), text[:60] + "~")
 
 
-def test_drawing_never_runs_out_and_undoes_across_a_flattening(visit):
+def test_drawing_never_runs_out_and_can_be_undone(visit):
     visitor = visit("mask=blank&tool=draw&brush=0")
     for name in ("network", "rival"):  # Neither is looked at, and both take time.
         visitor.page.route(f"**/mri/{name}*", lambda route: None)
@@ -98,10 +98,16 @@ def test_drawing_never_runs_out_and_undoes_across_a_flattening(visit):
     expect(visitor.control("strokes")).to_have_value(re.compile(r"^m256.*~(d[\d.]+){1,40}$"))
     expect(visitor.panel("mri", "kspace")).not_to_have_class("stale")
     expect(visitor.panel("mri", "kspace")).to_contain_text("of the samples")
-    drawn = draw(np.zeros((256, 256), bool), visitor.control("strokes").input_value())
-    assert drawn.sum() > 120
+
+    def drawn():
+        return draw(np.zeros((256, 256), bool), visitor.control("strokes").input_value()).sum()
+
+    before = drawn()
+    assert before > 120
+    canvas.click(position={"x": 30, "y": 220})
+    assert drawn() == before + 1
     visitor.page.keyboard.press("Control+z")
-    assert visitor.control("strokes").input_value().count("d0.") == 299
+    assert drawn() == before
     visitor.page.unroute_all(behavior="ignoreErrors")
 
 
@@ -117,6 +123,16 @@ def test_a_button_to_try_explains_itself_and_leaves_nothing_behind(visit):
     visitor.set("acquisition", "abdomen")
     expect(note).to_have_count(0)
     expect(visitor.page).to_have_url(re.compile(r"\?acquisition=abdomen$"))
+
+
+@pytest.mark.parametrize("width", [1366, 390])
+def test_the_papers_can_be_reached(visit, width):
+    visitor = visit(width=width)
+    visitor.page.get_by_text("Papers", exact=True).click()
+    link = visitor.page.get_by_role("link", name="M3SR, on arXiv")
+    expect(link).to_be_in_viewport(ratio=1)
+    link.click(trial=True)
+    assert link.get_attribute("href").endswith("2601.08293")
 
 
 def test_the_wipes_divider_can_be_dragged(visit):

@@ -45,7 +45,8 @@ def test_presenting_shows_each_part_alone_and_its_answer_only_after_a_prediction
         visitor.settle()
     visitor.page.keyboard.press("Escape")
     expect(part(visitor, "end")).to_be_in_viewport()
-    assert serious_findings(visitor) == {}
+    found = serious_findings(visitor)  # With every answer showing.
+    assert not found, str(found)
 
 
 def test_a_link_scrolls_to_its_step_and_only_that_is_computed(visit):

@@ -57,7 +57,7 @@ export function bringIntoView(element) {
   following?.disconnect();
   const observer = (following = new ResizeObserver(() => element.checkVisibility() && element.scrollIntoView()));
   observer.observe(element.closest(".lab"));
-  for (const type of ["wheel", "pointerdown", "keydown"]) addEventListener(type, () => observer.disconnect(), { once: true, passive: true });
+  for (const type of ["wheel", "pointerdown", "keydown"]) addEventListener(type, () => observer.disconnect(), { once: true, passive: true, capture: true });
 }
 
 export function download(blob, name) {
