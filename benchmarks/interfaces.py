@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import httpx
 import numpy as np
 from skimage.io import imsave
 
@@ -168,6 +169,12 @@ def command_line() -> Iterator[Row]:
         yield Row(work, seconds - start_up, _ALLOWED, 1.5 * direct, 1, peak)
 
 
+def _over_http(client: httpx.Client, endpoint: str, path: Path) -> list[bytes]:
+    """Upload, wait, and fetch every file."""
+    reply = client.post(f"/api{endpoint}", files={"file": (path.name, path.read_bytes())})
+    return [client.get(address).raise_for_status().content for address in reply.json()["files"]]
+
+
 def api() -> Iterator[Row]:
     from gradio_client import Client, handle_file
 
@@ -176,15 +183,26 @@ def api() -> Iterator[Row]:
         "/mri": ("slice.npy", median_seconds(lambda: library.mri(*acquired))),
         "/spectral": ("photo.png", median_seconds(lambda: library.spectral(photo))),
     }
-    # By default the client loads every certificate afresh for each of a call's requests.
+    # By default gradio_client loads every certificate afresh for each of a call's requests.
     clients: dict[str, Any] = {"one SSL context": ssl.create_default_context(), "defaults": True}
     with _files() as folder, serving(FREQLAB) as (url, server):
+        with httpx.Client(base_url=url, timeout=120) as plain:
+            for endpoint, (name, direct) in calls.items():
+                seconds = median_seconds(partial(_over_http, plain, endpoint, folder / name))
+                yield Row(
+                    f"HTTP API: /api{endpoint}",
+                    seconds,
+                    _ALLOWED,
+                    1.5 * direct,
+                    1,
+                    peak_bytes(server),
+                )
         for how, verify in clients.items():
             options = {"download_files": folder, "analytics_enabled": False, "ssl_verify": verify}
             client = Client(url, verbose=False, **options)
             for endpoint, (name, direct) in calls.items():
                 ask = partial(client.predict, handle_file(folder / name), api_name=endpoint)
-                work, seconds = f"HTTP API: {endpoint}, with {how}", median_seconds(ask)
+                work, seconds = f"gradio_client: {endpoint}, with {how}", median_seconds(ask)
                 yield Row(work, seconds, _ALLOWED, 1.5 * direct, 1, peak_bytes(server))
 
 

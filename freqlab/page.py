@@ -18,7 +18,7 @@ from starlette.requests import Request
 
 from freqcore import InputError
 from freqcore.files.limits import MAX_FILE_BYTES
-from freqlab.server import manual
+from freqlab.server import api, manual
 from freqlab.server.assets import LightAssets
 from freqlab.server.memory import LIFETIME_SECONDS
 from freqlab.server.routes import SWEEP_SECONDS, housekeeping, routes
@@ -80,7 +80,7 @@ def _options() -> dict[str, Any]:
         "head": SITE.head(panels.colour_maps()),
         "favicon_path": str(STATIC / "icon.svg"),
         "app_kwargs": {
-            "routes": [manual.route(), *routes(SITE, _on_behalf)],
+            "routes": [manual.route(), *routes(SITE, _on_behalf), *api.routes(SITE, _on_behalf)],
             "lifespan": partial(housekeeping, SITE),
             "middleware": [
                 Middleware(LightAssets),
@@ -146,7 +146,7 @@ def _task_of(page: gr.Blocks) -> Task:
 
 
 def _component(option: inspect.Parameter) -> Any:
-    if option.name.endswith("_file"):  # Gradio takes these as uploads, and never as paths.
+    if api.is_file(option.name):  # Gradio takes these as uploads, and never as paths.
         return gr.File
     if option.annotation is bool:
         return gr.Checkbox

@@ -97,7 +97,7 @@ async def housekeeping(site: Site, app: object) -> AsyncIterator[None]:
         delete_home()
 
 
-def _fits(request: Request, limit: int) -> bool:
+def fits(request: Request, limit: int) -> bool:
     """The server holds a body to its stated length, so a body that states none is refused."""
     length, chunked = map(request.headers.get, ("content-length", "transfer-encoding"))
     return bool(length and length.isdecimal() and int(length) <= limit and not chunked)
@@ -118,7 +118,7 @@ def _busy() -> Response:
 
 async def _settings(view: View, request: Request) -> Settings | Response:
     """Or else the refusal. Asking keeps the uploads that they name alive."""
-    if not _fits(request, _SETTINGS_BYTES):
+    if not fits(request, _SETTINGS_BYTES):
         return Response(status_code=400)
     try:
         settings = settings_of(view).read(await request.body())
@@ -202,7 +202,7 @@ async def _array(request: Request) -> Response:
 
 async def _exact(request: Request) -> Response:
     """The value at each [array, index]."""
-    if not _fits(request, _SETTINGS_BYTES):
+    if not fits(request, _SETTINGS_BYTES):
         return Response(status_code=400)
     try:
         places = _PLACES.validate_json(await request.body())
@@ -215,7 +215,7 @@ async def _exact(request: Request) -> Response:
 
 
 async def _upload(request: Request) -> Response:
-    if not _fits(request, MAX_FILE_BYTES):
+    if not fits(request, MAX_FILE_BYTES):
         return Response(status_code=413)
     try:
         with explained():
@@ -233,7 +233,9 @@ def _download(request: Request) -> Response:
     with suppress(InputError):
         for path in exports.folder(request.path_params["token"]).iterdir():
             if path.name == request.path_params["name"]:
-                return FileResponse(path, filename=path.name, headers=_UNCACHED)
+                response = FileResponse(path, filename=path.name, headers=_UNCACHED)
+                response.chunk_size = 2**20  # Each piece costs a trip to a thread.
+                return response
     return Response("That export has expired. Export it again.", 404, media_type="text/plain")
 
 

@@ -110,6 +110,30 @@ def test_the_api_takes_what_a_file_leaves_unsaid(server, tmp_path, slices, cube)
         client.predict(file, api_name="/spectral", wavelengths="blue")
 
 
+def test_the_api_over_plain_http(server, slices):
+    np.save(file := io.BytesIO(), slices[0])
+    files = {"file": ("scan.npy", file.getvalue())}
+    with httpx.Client(base_url=server.url, timeout=60) as client:
+        answer = client.post("/api/mri", files=files, data={"acceleration": 2}).json()
+        mask = hifi.make_mask("equispaced", (40, 48), 2)
+        expected = abs(hifi.reconstruct(hifi.to_kspace(slices[0]), mask))
+        result = np.load(io.BytesIO(client.get(answer["files"][0]).content))
+        np.testing.assert_allclose(result, expected, atol=0.1)
+        assert answer["report"]["settings"]["acceleration"] == 2
+
+        for path, sent, data, cause in (
+            ("mri", None, {"file": str(ROOT / "assets/mri/head.png")}, "Send file as a file"),
+            ("spectral", files, {"camera_file": str(ROOT / "app.py")}, "as a file"),
+            ("mri", None, {"mask": "random"}, "Check file"),
+            ("mri", files, {"acceleration": "much"}, "Check acceleration"),
+            ("mri", files, {"speed": "2"}, "Unknown field"),
+            ("mri", files, {"method": "magic"}, "Unknown method"),
+        ):
+            reply = client.post(f"/api/{path}", files=sent, data=data)
+            assert reply.status_code == 400
+            assert cause in reply.json()["error"]
+
+
 def test_defaults_are_private(server, slices):
     process = psutil.Process(server.pid)
     assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
