@@ -20,6 +20,7 @@ from benchmarks.classroom.visitors import MRI, SPECTRAL, Screen, Seen, Settings,
 from benchmarks.timing import peak_bytes
 from freqlab.server.memory import DEFAULT_GIGABYTES
 
+_PUBLISHED = {"mri_network": "hifi-mamba-p2", "spectral_network": "m3sr-paper"}
 _seeds = count()
 
 
@@ -47,7 +48,7 @@ def memory(url: str, process: int) -> Iterator[Figure]:
     with TemporaryDirectory() as folder, ThreadPoolExecutor(32) as pool:
         asked = list(_heaviest(Simulated(url).upload, Path(folder)))
         theirs = [pool.submit(Simulated(url).look, *each) for each in asked]
-        waits = _steps(visitor, lambda: not all(x.done() for x in theirs), rest=3)
+        waits = _steps(visitor, lambda: not all(x.done() for x in theirs), rest=10)
     refused = [error for each in theirs for error in _errors(each.result())]
     print(*refused, sep="\n", file=sys.stderr)
     Checker().simulated(visitor)
@@ -76,6 +77,7 @@ def _heaviest(
     yield [["mri/acquisition"]], {"acquisition": large, "coils": 32}
     yield [*MRI, ["mri/coils"]], {"coils": 32}
     yield [["inside/mri_influence"], ["inside/spectral_influence"]], {"coils": 8}
+    yield [["inside/groups"], ["inside/branches"]], _PUBLISHED
 
 
 def _steps(visitor: Simulated, going: Callable[[], bool], rest: float = 0.7) -> list[float]:

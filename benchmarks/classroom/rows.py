@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
+import torch
+
 from benchmarks.classroom import crowd, limits, wire
 from benchmarks.classroom.figure import Figure
 from benchmarks.classroom.visitors import MRI, Simulated
@@ -19,6 +21,7 @@ ROWS: dict[str, Callable[[str, int], Iterator[Figure]]] = {
 
 
 def print_table(names: Iterable[str]) -> None:
+    torch.set_num_threads(1)  # For the checks, which need not be quick. The server has its own.
     figures = []
     for name in names:
         with serving(FREQLAB) as (url, process):

@@ -24,7 +24,7 @@ SPECTRAL: Screen = [["spectral/photo", "spectral/band", "spectral/cubes"]]
 SLOW_LINK = {"downloadThroughput": 1.6e6 / 8, "uploadThroughput": 0.75e6 / 8, "latency": 150}
 
 # Sets controls after `delay`, then records the seconds until no section is busy, and the captions.
-_CHANGE = """([settings, delay]) => void (window.changes ??= []).push(new Promise((done) => {
+_CHANGE = """([settings, delay]) => void (window.timed ??= []).push(new Promise((done) => {
     setTimeout(() => {
         const started = performance.now();
         for (const [name, value] of Object.entries(settings)) {
@@ -131,7 +131,7 @@ class Real:
 
     def seen(self) -> list[Seen]:
         """Waits for the changes made since the last call."""
-        return [Seen(*x) for x in self.page.evaluate("Promise.all(window.changes.splice(0))")]
+        return [Seen(*x) for x in self.page.evaluate("Promise.all(window.timed.splice(0))")]
 
     def received(self, part: str = "") -> int:
         """Bytes since the last call, from addresses that hold `part`."""

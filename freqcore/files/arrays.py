@@ -29,7 +29,7 @@ class Stored:
 
     shape: tuple[int, ...]
     _load: Callable[[], Any]
-    itemsize: int = 16
+    itemsize: int  # The most that a value may take.
 
     def load(self, copies: float = 3) -> NDArray[Any]:
         """`copies` is how many of it the caller's conversions may hold at once."""
@@ -151,7 +151,7 @@ def _matlab_arrays(path: Path) -> Iterator[tuple[str, Stored]]:
 
     for index, (name, shape, kind) in enumerate(whosmat(path)):
         if kind.startswith(_MATLAB_NUMBERS):
-            yield name, Stored(shape, partial(load, name))
+            yield name, Stored(shape, partial(load, name), 16 if kind == "double" else 8)
         elif kind in ("struct", "cell") and shape == (1, 1):
             # Its fields have no headers to go by, so it is weighed whole.
             if (size := _matlab_bytes(path, index)) > 8 * MAX_VALUES:
@@ -176,7 +176,7 @@ def _matlab_fields(name: str, value: Any) -> Iterator[tuple[str, Stored]]:
     if not isinstance(value, np.ndarray):
         return
     if value.dtype.kind in "biufc":
-        yield name, Stored(value.shape, lambda: value)
+        yield name, Stored(value.shape, lambda: value, value.itemsize)
     elif value.size == 1 and value.dtype.kind == "O":
         yield from _matlab_fields(name, value.item())
     elif value.size == 1:

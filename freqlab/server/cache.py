@@ -18,13 +18,11 @@ T = TypeVar("T")
 _under_way: dict[Hashable, tuple[tasks.Task | None, threading.Event]] = {}
 
 
-def remembered(function: Callable[P, T] | None = None, *, megabytes: int = 0) -> Any:
+def remembered(function: Callable[P, T]) -> Callable[P, T]:
     """Cache a function within the memory budget. Callers who ask at once share one computation.
 
     The memory that the function claims is given back when it returns.
     """
-    if function is None:
-        return remembered
 
     @wraps(function)
     def recall(*arguments: P.args, **keywords: P.kwargs) -> T:

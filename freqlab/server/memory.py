@@ -119,6 +119,11 @@ class Memory:
             since = time.monotonic() - lifetime
             self._kept = {key: kept for key, kept in self._kept.items() if kept.used > since}
 
+    def shed(self, size: int) -> None:
+        """Drop this much, but leave room for the examples' latest results."""
+        with self._changed:
+            self._drop(min(size, sum(x.size for x in self._kept.values()) - _SPARED_FOR_EVERYONE))
+
     def _admits(self, claim: Claim, size: int, whole: int) -> bool:
         others = [x for x in self._claims if x is not claim]
         after = Claim(size, claim.reading)
@@ -134,8 +139,12 @@ class Memory:
     def _make_room(self) -> None:
         room = self.budget - _PROGRAM
         # Half at most: the allocator cannot give back every hole between results.
-        allowed = min(room // 2, room - sum(claim.size for claim in self._claims))
-        if (excess := sum(kept.size for kept in self._kept.values()) - allowed) <= 0:
+        unclaimed = room - _LEFT_FOR_SMALL - sum(claim.size for claim in self._claims)
+        allowed = min(room // 2, max(unclaimed, _SPARED_FOR_EVERYONE))
+        self._drop(sum(kept.size for kept in self._kept.values()) - allowed)
+
+    def _drop(self, excess: int) -> None:
+        if excess <= 0:
             return
         in_use = {kept for claim in self._claims for kept in claim.reading}
         for key in self._most_dispensable_first():

@@ -18,7 +18,7 @@ LIGHT_SECONDS = 0.05  # What is expected of work that says nothing of itself.
 
 _STRETCH = 4  # Seconds that work is put off, for each second that it or its visitor uses.
 _HALF_LIFE = 10  # Of a visitor's recent use.
-_SHORT, _LONGEST_TURN = 1.0, 3.0
+_USUAL_TURN, _SHORT, _LONGEST_TURN = 0.5, 2.5, 3.0
 # Short work starts beside work that has not paused for this long, such as a host's own function.
 _PATIENCE, _MOST_BESIDE = 0.1, 3
 _OFFER_SECONDS = 0.01  # Pauses that come sooner than this are passed over.
@@ -81,7 +81,7 @@ class Turns:
             while ticket := self._next():
                 if ticket.due is None:
                     ticket.due = self._due(ticket)
-                    ticket.allowed = min(ticket.length, max(2 * ticket.expected, _SHORT / 2))
+                    ticket.allowed = min(ticket.length, max(2 * ticket.expected, _USUAL_TURN))
                 self.waiting.remove(ticket)
                 self.running.append(ticket)
                 ticket.since = self.clock()

@@ -29,7 +29,7 @@ def arrange(stored: Stored, names: list[str]) -> NDArray[Any]:
     paired = "complex" in names
     # A longer complex axis holds the two parts of one coil after another, as in CC359.
     pairs = max(parts // 2, 1)
-    check_size(slices, coils * pairs, height, width)
+    check_size(slices, coils * pairs, height, width, bytes_each=0)  # `load` knows better.
     data = stored.load().reshape(shape)
     if paired and (parts % 2 or np.iscomplexobj(data)):
         raise InputError("a complex axis needs real values, and real and imaginary parts in pairs.")
@@ -71,7 +71,7 @@ def read_axes(
     elif len(others) == 1 and all(values.shape[axis] == 2 for axis in known.keys() - image):
         known[others[0]] = LAYER
     names = [known.get(axis, "slice") for axis in range(values.ndim)]
-    data = arrange(Stored(values.shape, lambda: values), names)
+    data = arrange(Stored(values.shape, lambda: values, values.itemsize), names)
     # Where the image is not last, slices and coils are as often saved one way round as the other.
     unsure = "coil" in names[image[1] :] and not slices_first and 1 < len(data) <= MAX_COILS
     if unsure and data.shape[1] > 1 and not _coils_are_second(data):

@@ -80,5 +80,5 @@ def read_cfl(path: Path, options: VolumeOptions) -> Volume:
         # Masks drop columns, so those are the first phase encoding. Dimension 0 is the readout.
         names = ["slice", "slice", "slice", "coil", "slice"]
         names[space[0]], names[space[1]] = ("column", "row") if space[0] else ("row", "column")
-    stored = Stored(shape, lambda: np.fromfile(values, "<c8").reshape(shape, order="F"))
+    stored = Stored(shape, lambda: np.fromfile(values, "<c8").reshape(shape, order="F"), 8)
     return interpret(arrange(stored, names), options, [])

@@ -48,7 +48,7 @@ def interpret(
         if stack == "coils":
             data = data.swapaxes(0, 1)
             strongest = np.nan_to_num(data[0])  # One coil alone may be dark in the middle.
-        check_size(*data.shape)
+        check_size(len(data), data.shape[1], data.shape[2], data.shape[3], bytes_each=0)
     if domain == "image":
         split = options.shift in ("image", "both")
         return Volume(np.fft.fftshift(data, (-2, -1)) if split else data, notes=tuple(notes))

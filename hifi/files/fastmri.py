@@ -45,7 +45,7 @@ def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
     shape = arrays["kspace"].shape
     slices, coils, height, width = shape[0], math.prod(shape[1:-2]), *shape[-2:]
     check_size(slices, coils, height, width, bytes_each=0)  # `load` knows better.
-    kspace = arrays["kspace"].load(copies=1.5).reshape(slices, coils, height, width)
+    kspace = arrays["kspace"].load(copies=2).reshape(slices, coils, height, width)
     if not np.iscomplexobj(kspace):
         raise InputError("its kspace is not complex, as fastMRI's is.")
     kspace = kspace.astype(np.complex64, copy=False)
@@ -70,6 +70,7 @@ def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
     if mask is None or (mask == mask[..., :1, :]).all():
         mask = None if mask is None else mask[..., : crop[0], :]
         images = (crop_centre(ifft2c(torch.from_numpy(k)), (crop[0], width)) for k in kspace)
-        kspace = np.stack([fft2c(image).numpy() for image in images])
+        cut = np.dtype((np.complex64, (coils, crop[0], width)))  # A list would be a third copy.
+        kspace = np.fromiter((fft2c(image).numpy() for image in images), cut, slices)
     note = f"The {height}×{width} acquisition is cropped to its {dimensions(crop)} field of view."
     return replace(volume, data=kspace, mask=mask, crop=crop, notes=(note,))

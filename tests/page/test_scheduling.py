@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from views import ask, uploaded
 
-import hifi
+import hifi.files
 import m3sr
 from freqcore import InputError
 from freqcore.pacing import PACER, need, paced, pause
@@ -107,7 +107,9 @@ def test_large_uploads_push_out_neither_examples_nor_small_uploads_nor_what_is_i
     assert kept == ["example", "small", "in use", 4]
     memory.close(reader)
     memory.resize(memory.open(), memory.most)
-    assert [key for key in kept if memory.get(key)] == ["example", "small", "in use"][:2]
+    assert [key for key in kept if memory.get(key)] == ["example", "small"]
+    memory.shed(10**12)
+    assert memory.get("example")
 
 
 def test_a_result_is_sized_by_all_that_it_keeps_alive():
@@ -197,6 +199,12 @@ def test_a_file_is_weighed_by_its_header_before_it_is_decoded(tmp_path, monkeypa
     with path.open("rb") as file:
         scene = store.add_upload([("blank.png", file)])
     assert "GB of memory" in Task("a").run(lambda: ask("spectral/photo", scene=scene)).error
+
+
+def test_an_array_is_weighed_by_its_own_type(recorder, tmp_path, slices):
+    np.save(tmp_path / "scan.npy", slices.astype(np.float32))
+    volume = hifi.files.read_volume(tmp_path / "scan.npy")
+    assert 2 <= max(recorder.needs) / volume.data.nbytes <= 5
 
 
 def test_a_slice_too_large_for_the_budget_is_refused_before_it_is_simulated():
