@@ -69,7 +69,7 @@ def network(settings: AcquisitionSettings) -> Sheet:
     acquired, panels = acquisition_of(settings), method_panels(settings, MRI.default)
     filled = to_kspace(result_of(settings, MRI.default).whole)[None] * ~acquired.mask
     what = "estimate of the rest" if len(acquired.kspace) == 1 else "image, with coils combined"
-    caption = f"{MRI.labels[MRI.default]}'s {what}"
+    caption = f"Our network's {what}"
     panels["filled"] = _kspace_panel(settings, "k-space filled in", filled, caption)
     return Sheet({"mri": panels}, aspect=aspect_of(settings))
 
