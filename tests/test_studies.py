@@ -11,6 +11,7 @@ import torch
 
 import hifi
 import m3sr
+from freqcore.bundled import bundled
 from freqlab.lessons.ablations import effects, error_by_band
 from m3sr.inputs import unit_rgb
 from m3sr.physics.camera import SRGB
@@ -61,6 +62,15 @@ def test_every_ablation_trains_once_and_is_scored(tmp_path, mri_data, spectral_d
         assert [x.name for x in (full, *others)] == list(ablations.VARIANTS[problem])
         assert all(x.parameters < full.parameters or x.name == "no-split" for x in others)
         assert all(x.verdict == "unclear" for x in others)  # One seed shows nothing.
+
+
+@pytest.mark.parametrize("problem", ["mri", "spectral"])
+def test_the_manual_has_every_shipped_ablation(problem):
+    manual = (bundled("docs") / "results.md").read_text(encoding="utf-8")
+    assert [x.name for x in effects(problem)] == list(ablations.VARIANTS[problem])
+    for effect in effects(problem):
+        assert len(effect.runs) == 3
+        assert ", ".join(f"{x:.2f}" for x in effect.runs) in manual
 
 
 def test_the_bands_share_out_the_error(rng):
