@@ -212,7 +212,8 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, slices, text, encoding):
     for name in "ab":
         np.save(tmp_path / "test" / name, slices)
     (tmp_path / "Manifest.CSV").write_bytes(text.encode(encoding))
-    assert {(x["anatomy"], x["slices"]) for x, _ in subjects(tmp_path, "test")} == {("tête", 6)}
+    found = {(x.about["anatomy"], x.path.stem) for x in subjects(tmp_path, "test")}
+    assert found == {("tête", "a"), ("tête", "b")}
 
 
 @pytest.mark.parametrize(

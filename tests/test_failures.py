@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 
 from freqcore.atomic import atomic_path
+from freqcore.files import record
 from freqlab import jobs
 from freqlab.cli import main
 
@@ -78,12 +79,12 @@ def test_a_full_temporary_folder_is_not_blamed_on_the_archive(monkeypatch, capsy
 
 
 def test_an_interrupted_batch_keeps_its_scores_and_leaves_no_drafts(monkeypatch, capsys):
-    def save(file, array, save=np.save):
-        save(file, array)
+    def write(file, array, write=record.write_values):
+        write(file, array)
         if file.name.endswith("c.npy"):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(np, "save", save)
+    monkeypatch.setattr(record, "write_values", write)
     assert main(["mri", "in", "-o", "out", "--scores", "scores.csv", "--json", *QUICK]) == 130
     assert [Path(name).name for name in scored()] == ["a.npy", "b.npy"]
     assert len(json.loads(capsys.readouterr().out)) == 2

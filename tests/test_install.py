@@ -57,7 +57,15 @@ def test_the_installed_command_serves_both_networks(tmp_path, package):
     ):
         assert "the installed copy" in client.get("/favicon.ico").text
         assert "export function start" in client.get("/lab_api/tabs/mri/tab.js").text
-        for view in ("mri/network", "spectral/against_truth"):
+        for view in (
+            "mri/network",
+            "spectral/against_truth",
+            "mri/side_by_side",
+            "spectral/side_by_side",
+        ):
             reply = client.post(f"/lab_api/view/{view}", json={"scene": "chart"}).content
-            assert b'"error": null' in reply
-            assert b" dB" in reply
+            assert b'"error":null' in reply
+            assert b"dB" in reply
+        assert (
+            b"P2 (as published)" in client.post("/lab_api/view/mri/side_by_side", json={}).content
+        )

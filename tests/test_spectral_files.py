@@ -43,6 +43,8 @@ def test_photo_formats(tmp_path, photo, suffix, tolerance):
 def test_exif_rotation_matches_pillow(tmp_path, photo, orientation, suffix):
     exif = Image.Exif()
     exif[0x0112] = orientation
+    if suffix == "heic":  # Versions of libheif differ on the chroma of a flipped odd side.
+        photo = photo[:, :74]
     Image.fromarray(photo).save(tmp_path / f"x.{suffix}", exif=exif.tobytes())
     with Image.open(tmp_path / f"x.{suffix}") as image:
         assert_allclose(levels(tmp_path / f"x.{suffix}"), ImageOps.exif_transpose(image), atol=1e-3)

@@ -57,5 +57,7 @@ def join_workers(device: torch.device) -> Iterator[Workers]:
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Workers(device, distributed.get_rank(), distributed.get_world_size())
+        # One that left early could abort as it exits, and torchrun would stop the leader saving.
+        distributed.barrier()
     finally:
         distributed.destroy_process_group()
