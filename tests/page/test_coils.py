@@ -19,7 +19,7 @@ def array(head):
 
 def test_simulated_coils_are_labelled_and_fit_a_laptop(visit):
     visitor = visit()
-    assert not visitor.control("rival").is_visible()
+    expect(visitor.control("rival").locator("[value=grappa]")).to_be_disabled()
     for name, value in (("coils", 4), ("mask", "clinical"), ("rival", "grappa")):
         visitor.set(name, value)
     expect(visitor.panel("mri", "kspace")).to_contain_text("4 simulated coils")
