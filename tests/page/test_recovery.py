@@ -115,6 +115,7 @@ def test_a_killed_server_is_cleaned_up_after_and_the_page_carries_on(visit, tmp_
         visitor.page.wait_for_function("JSON.stringify(history.state).includes('slice')")
         visitor.page.reload()
         expect(visitor.panel("mri", "reference")).to_contain_text("40 × 48")
+        visitor.open("mri-export")
         visitor.set("mri_format", "npy")
         files = visitor.export("mri-export")
         visitor.page.evaluate("scrollTo(0, 0)")
