@@ -88,6 +88,49 @@ def test_a_cut_network_loses_no_setting_upload_or_export(visit, tmp_path, slices
     forgive_lost_requests(visitor)
 
 
+@pytest.mark.parametrize("index", ["0", "2"])
+def test_a_reload_keeps_the_very_last_setting(visit, tmp_path, slices, index):
+    np.save(tmp_path / "mine.npy", slices)
+    visitor = visit()
+    visitor.upload("acquisition", tmp_path / "mine.npy")
+    expect(visitor.control("slice")).to_have_value("1")
+    with visitor.page.expect_event("load"):
+        visitor.page.evaluate(
+            """(slice) => {
+                for (const [name, value] of Object.entries({ slice, acceleration: 2 })) {
+                    const control = document.querySelector(`[name=${name}]`);
+                    control.value = value;
+                    control.dispatchEvent(new Event("input"));
+                }
+                setTimeout(() => location.reload());
+            }""",
+            index,
+        )
+    expect(visitor.panel("mri", "reference")).to_contain_text("40 × 48")
+    visitor.settle()
+    assert visitor.control("slice").input_value() == index
+    assert visitor.control("acceleration").input_value() == "2"
+
+
+def test_a_long_drag_stays_within_a_browsers_ration_of_history(visit):
+    page = visit().page
+    writes = page.evaluate(
+        """async () => {
+            let writes = 0;
+            const [write, control] = [history.replaceState, document.querySelector("[name=seed]")];
+            history.replaceState = (...given) => (writes++, write.apply(history, given));
+            for (let seed = 1; seed <= 300; seed++) {
+                control.value = seed;
+                control.dispatchEvent(new Event("input"));
+                await new Promise((done) => setTimeout(done));
+            }
+            return writes;
+        }"""
+    )
+    assert 0 < writes < 100
+    expect(page).to_have_url(re.compile("seed=300"))
+
+
 def test_a_hung_request_and_a_proxys_error_are_tried_again(visit):
     visitor, held = visit(), []
     visitor.page.clock.install()
@@ -112,7 +155,6 @@ def test_a_killed_server_is_cleaned_up_after_and_the_page_carries_on(visit, tmp_
         command = [sys.executable, APP, "--port", str(spare.getsockname()[1])]
     with running(command, tmp_path, killed=True) as first:
         visitor = with_an_upload(visit(url=first.url), tmp_path, slices)
-        visitor.page.wait_for_function("JSON.stringify(history.state).includes('slice')")
         visitor.page.reload()
         expect(visitor.panel("mri", "reference")).to_contain_text("40 × 48")
         visitor.open("mri-export")

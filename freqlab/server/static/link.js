@@ -23,11 +23,7 @@ export function start(tabs) {
   for (const fold of folds.keys()) if (query.get("folds")?.split(" ").includes(fold.dataset.fold)) fold.open = !fold.open;
 
   const link = () => address(tabs.slice(1).find((root) => root.checkVisibility())?.dataset.tab, folds);
-  let timer;
-  const update = () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => history.replaceState({ ...history.state, freqlab: privateNames().map(keep) }, "", link()), 250);
-  };
+  const update = rationed(() => history.replaceState({ ...history.state, freqlab: privateNames().map(keep) }, "", link()));
   settings.watch(null, update);
   document.addEventListener("toggle", update, true);
   for (const root of tabs) new ResizeObserver(update).observe(root);
@@ -43,6 +39,23 @@ export function start(tabs) {
     } catch {
       prompt("Copy this link:", link());
     }
+  };
+}
+
+/** Writes at once, for a reload may follow. Safari allows only 100 in ten seconds, so a long burst is written when it pauses. */
+function rationed(write) {
+  let [recent, due, timer] = [0, false, 0];
+  const spend = () => {
+    [recent, due] = [recent + 1, false];
+    setTimeout(() => recent--, 10_000);
+    write();
+  };
+  return () => {
+    clearTimeout(timer);
+    if (due) return;
+    due = recent < 50;
+    if (due) queueMicrotask(spend);
+    else timer = setTimeout(spend, 250);
   };
 }
 

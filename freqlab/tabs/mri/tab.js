@@ -26,7 +26,8 @@ export function start() {
   showControls();
   for (const { value, selected } of rival.options) if (!selected) viewers.mri.show({ [value]: null, [`${value}-error`]: null });
 
-  settings.watch(["acquisition"], () => (slice.max = ""));
+  let justChosen = false; // A file opens at its middle slice, but after a reload it stays where it was.
+  settings.watch(["acquisition"], () => ([slice.max, justChosen] = ["", true]));
   onData["mri/acquisition"] = (data) => {
     if (!isCurrent("mri/acquisition")) return;
     input = data;
@@ -36,7 +37,8 @@ export function start() {
     settings.set("first_coil", firstCoil.value);
     if (Number(slice.max) === data.slices - 1) return;
     slice.max = data.slices - 1;
-    settings.set("slice", String(slice.valueAsNumber || Math.floor(data.slices / 2)));
+    settings.set("slice", justChosen ? String(slice.valueAsNumber || Math.floor(data.slices / 2)) : slice.value);
+    justChosen = false;
   };
 
   drawing.start();
