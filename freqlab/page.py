@@ -1,13 +1,9 @@
-"""The tabs as one Gradio app. Nothing else in FreqLab knows Gradio."""
+"""The tabs as one Gradio app. Only this and client_api.py know Gradio."""
 
-import asyncio
-import html
-import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -15,23 +11,22 @@ from fastapi import FastAPI
 from gradio.context import LocalContext
 from starlette.middleware import Middleware
 from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from freqcore import InputError
 from freqcore.files.limits import MAX_FILE_BYTES
+from freqlab import client_api
 from freqlab.server import api, manual
 from freqlab.server.assets import LightAssets
 from freqlab.server.memory import LIFETIME_SECONDS
 from freqlab.server.routes import SWEEP_SECONDS, housekeeping, routes
 from freqlab.server.sharing import Previews
 from freqlab.server.site import STATIC, Site, Tab
-from freqlab.server.store import exports
-from freqlab.server.tasks import Dropped, Task
 from freqlab.tabs import inside, learn, mri, panels, poster, served, spectral
 
 SITE = Site((mri.TAB, spectral.TAB, inside.TAB, learn.TAB))
 
-# API calls take turns with the page's work. This only bounds the threads that wait.
-_QUEUE: dict[str, Any] = {"concurrency_id": "api", "concurrency_limit": 8}
 _TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
 
 
@@ -53,7 +48,7 @@ class Page(gr.Blocks):
                 for tab in SITE.tabs:
                     _add_tab(tab)
             for endpoint in (tab.endpoint for tab in SITE.tabs if tab.endpoint):
-                _add_endpoint(self, endpoint)
+                client_api.add_endpoint(self, endpoint)
         self.queue(max_size=32)
         # It would look a thousand times a second, and each look stalls a network's threads.
         self._queue.sleep_when_free = 0.005
@@ -69,6 +64,7 @@ class Page(gr.Blocks):
 
 def _options() -> dict[str, Any]:
     fonts: dict[str, Any] = {"font": ["system-ui", "sans-serif"], "font_mono": ["monospace"]}
+    own = [*routes(SITE, _on_behalf), *api.routes(SITE, _on_behalf), client_api.upload_route()]
     return {
         "ssr_mode": False,
         "run_history": False,
@@ -80,7 +76,7 @@ def _options() -> dict[str, Any]:
         "head": SITE.head(panels.colour_maps()),
         "favicon_path": str(STATIC / "icon.svg"),
         "app_kwargs": {
-            "routes": [manual.route(), *routes(SITE, _on_behalf), *api.routes(SITE, _on_behalf)],
+            "routes": [manual.route(), *map(_behind_login, own)],
             "lifespan": partial(housekeeping, SITE),
             "middleware": [
                 Middleware(LightAssets),
@@ -112,42 +108,13 @@ def _on_behalf(request: Request) -> Iterator[None]:
         LocalContext.request.reset(token)
 
 
-def _add_endpoint(page: gr.Blocks, function: Callable[..., Any]) -> None:
-    """For gradio_client. The components exist only to describe the arguments."""
+def _behind_login(route: Route) -> Route:
+    """`launch(auth=...)` guards Gradio's routes alone."""
+    serve = route.app
 
-    @wraps(function)
-    async def endpoint(*arguments: Any) -> Any:
-        task = _task_of(page)
-        try:
-            token, names, report = await asyncio.to_thread(task.run, partial(function, *arguments))
-        except Dropped:
-            raise gr.Error("The call was abandoned.", print_exception=False) from None
-        except InputError as error:  # Gradio shows its text as HTML, and it may quote a file.
-            raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
-        finally:
-            task.dropped = True  # If the client cancelled, it is still running.
-        # From anywhere else Gradio would hash and copy the files, on its event loop.
-        folder = await asyncio.to_thread(exports.move, token, Path(files.GRADIO_CACHE))
-        return [str(folder / name) for name in names], report
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        allowed = await scope["app"].is_authenticated(Request(scope))
+        await (serve if allowed else Response(status_code=401))(scope, receive, send)
 
-    _, *options = inspect.signature(function).parameters.values()
-    inputs = [gr.File(visible=False), *(_component(x)(x.default, visible=False) for x in options)]
-    files = gr.File(file_count="multiple", visible=False)
-    gr.Button(visible=False).click(endpoint, inputs, [files, gr.JSON(visible=False)], **_QUEUE)
-
-
-def _task_of(page: gr.Blocks) -> Task:
-    """For the API call that is under way. Gradio lets a call run on when its client has gone."""
-    queue = page._queue
-    event = queue.event_ids_to_events.get(LocalContext.event_id.get(None) or "")
-    task = Task(f"api {event and event.session_hash}")
-    task.is_wanted = lambda: not (task.dropped or queue.stopped or (event and not event.alive))
-    return task
-
-
-def _component(option: inspect.Parameter) -> Any:
-    if api.is_file(option.name):  # Gradio takes these as uploads, and never as paths.
-        return gr.File
-    if option.annotation is bool:
-        return gr.Checkbox
-    return gr.Textbox if isinstance("", option.annotation) else gr.Number
+    route.app = guarded
+    return route

@@ -218,15 +218,20 @@ async def _upload(request: Request) -> Response:
     if not fits(request, MAX_FILE_BYTES):
         return Response(status_code=413)
     try:
-        with explained():
-            async with request.form(max_files=MAX_FILES) as form:
-                sent = [x for x in form.getlist("files") if isinstance(x, UploadFile)]
-                files, secret = [(x.filename or "", x.file) for x in sent], form.get("secret", "")
-                return _reply(token=await run_in_threadpool(add_upload, files, str(secret)))
+        return _reply(token=await receive_files(request, max_files=MAX_FILES))
     except ClientDisconnect:
         return Response(status_code=400)
     except InputError as error:
         return _reply(error=str(error))
+
+
+async def receive_files(request: Request, **limits: int) -> str:
+    """Store the form's `files`, and return their token."""
+    with explained():
+        async with request.form(**limits) as form:
+            sent = [x for x in form.getlist("files") if isinstance(x, UploadFile)]
+            files, secret = [(x.filename or "", x.file) for x in sent], form.get("secret", "")
+            return await run_in_threadpool(add_upload, files, str(secret))
 
 
 def _download(request: Request) -> Response:

@@ -69,6 +69,8 @@ class Store:
         """Put a folder below `parent`, under its token. It expires and counts as before."""
         (parent / token).mkdir(mode=0o700, parents=True)
         old = self.folder(token)
+        for path in old.iterdir():
+            path.chmod(0o600)  # Others may be able to read `parent`.
         new = Path(shutil.move(old, parent / token))
         with self._lock:
             self._kept[token].path = new

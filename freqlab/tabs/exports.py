@@ -73,8 +73,6 @@ def _gathered(report: Report, folder: Path, prefix: str) -> list[Path]:
         for path in files:
             path.unlink()
         files = [archive.rename(folder / f"{prefix}{archive.name}")]
-    for path in files:
-        path.chmod(0o600)  # The API moves them below a folder that others may read.
     return files
 
 

@@ -134,6 +134,46 @@ def test_the_api_over_plain_http(server, slices):
             assert cause in reply.json()["error"]
 
 
+def test_the_clients_uploads_share_the_limit_on_disk(tmp_path, slices):
+    script = (
+        "from freqlab.server import store; store.DISK_BYTES = 10**6; "
+        "from freqlab.cli import main; main([])"
+    )
+    with running([sys.executable, "-c", script], tmp_path) as server:
+        client = Client(server.url, download_files=False, verbose=False, analytics_enabled=False)
+        for number in range(5):
+            np.savez(path := tmp_path / "mine.npz", a=slices[0], b=np.full(50_000, float(number)))
+            _, report = client.predict(handle_file(path), variable="a", api_name="/mri")
+            assert report["scores"]
+        assert len(list(tmp_path.glob("freqlab-server-*/**/mine.npz"))) == 2
+        with pytest.raises(AppError, match="not its address"):
+            client.predict(handle_file(f"{server.url}/lab_api/preview.png"), api_name="/mri")
+
+
+def test_a_login_covers_every_route(tmp_path, slices):
+    script = "from freqlab.page import Page; Page().launch(auth=('me', 'secret'))"
+    np.save(file := io.BytesIO(), slices[0])
+    with (
+        running([sys.executable, "-c", script], tmp_path, killed=True) as server,
+        httpx.Client(base_url=server.url, timeout=60) as client,
+    ):
+
+        def statuses():
+            sent = ("scan.npy", file.getvalue())
+            replies = [
+                client.post("/api/mri", files={"file": sent}),
+                client.post("/lab_api/upload", files={"files": sent}),
+                client.post("/gradio_api/upload", files={"files": sent}),
+                client.post("/lab_api/view/mri/acquisition", json={}),
+            ]
+            return {reply.status_code for reply in replies}
+
+        assert statuses() == {401}
+        client.post("/login", data={"username": "me", "password": "secret"})
+        assert statuses() == {200}
+        psutil.Process(server.pid).kill()
+
+
 def test_defaults_are_private(server, slices):
     process = psutil.Process(server.pid)
     assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
