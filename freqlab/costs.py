@@ -11,6 +11,7 @@ import hifi.network
 import m3sr.network
 from freqcore import Method
 from freqcore.checkpoint import Checkpoint
+from m3sr.reconstruction import by_tiles
 from m3sr.tiles import SIDE
 
 _FIXED_BYTES = 40e6
@@ -54,7 +55,7 @@ def of_slice(method: Method, shape: tuple[int, ...]) -> Cost:
 
 
 def of_photo(method: Method, pixels: int, has_camera: bool = False) -> Cost:
-    if str(method.function).endswith(":by_tiles"):
+    if method.resolved is by_tiles:
         return Cost(method, pixels, _FIXED_BYTES + 160 * pixels + 3200 * min(pixels, SIDE**2))
     by_pixel = _is_ours(method)
     if isinstance(method.weights, Checkpoint):

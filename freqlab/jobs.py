@@ -69,32 +69,39 @@ class MriJob:
     ) -> Report:
         """Reconstruct `source` into `output`. `track` may wrap the slices in a progress bar."""
         started = time.perf_counter()
-        return self.run(self.read(source), output, track) | _took(started)
+        return self.run(self.read(source), output, track) | took(started)
 
     def read(self, source: Path) -> Volume:
         return hifi.files.read_volume(source, self.reading)
 
     def plan(self, volume: Volume) -> Plan:
         _, coils, height, width = volume.data.shape
-        method, count = hifi.METHODS.choose(self.method, self.checkpoint), len(self._slices(volume))
+        method, count = hifi.METHODS.choose(self.method, self.checkpoint), len(self.slices(volume))
         cost = costs.of_slice(method, (max(coils, self.sampling.coils), height, width))
         result = count * height * width * (8 if self.part == "complex" else 4)
         memory = max(cost.bytes + result, 3 * result)  # Writers turn and convert it.
         return Plan(volume.data.nbytes, memory, 2 * result, count * cost.seconds)
 
-    def _slices(self, volume: Volume) -> Sequence[int]:
+    def slices(self, volume: Volume) -> Sequence[int]:
         return range(len(volume)) if self.slice is None else [self.slice]
 
     def run(
-        self, volume: Volume, output: Path, track: Callable[[Any], Iterable[int]] = iter
+        self,
+        volume: Volume,
+        output: Path,
+        track: Callable[[Any], Iterable[int]] = iter,
+        watch: Callable[[int, Any], None] | None = None,
     ) -> Report:
+        """`watch` is shown each slice's number and complex image."""
         started = time.perf_counter()
         method = hifi.METHODS.choose(self.method, self.checkpoint)
         offset = np.float32(volume.offset if self.part == "magnitude" else 0)
-        images, scores, slices = [], [], self._slices(volume)
+        images, scores, slices = [], [], self.slices(volume)
         for index, _ in zip(track(slices), paced(slices, "Slice"), strict=True):
             acquisition = acquire(volume, index, self.sampling)
             image = acquisition.image(method=method, device=self.device)
+            if watch:
+                watch(index, image)
             images.append(PARTS[self.part](image) + offset)
             if measured := acquisition.score(np.abs(image)):
                 scores.append({"slice": index, **measured._asdict()})
@@ -134,7 +141,7 @@ class SpectralJob:
 
     def __call__(self, source: Path, output: Path) -> Report:
         started = time.perf_counter()
-        return self.run(self.read(source), output) | _took(started)
+        return self.run(self.read(source), output) | took(started)
 
     def read(self, source: Path) -> Scene:
         scene = m3sr.files.read_scene(source, self.reading, self.capture)
@@ -155,10 +162,15 @@ class SpectralJob:
         memory = max(cost.bytes, _CUBES_TO_SCORE * cube)
         return Plan(cube, memory, cube * (3 if self.interval else 1), cost.seconds)
 
-    def run(self, scene: Scene, output: Path) -> Report:
+    def run(
+        self, scene: Scene, output: Path, watch: Callable[[Floats], None] | None = None
+    ) -> Report:
+        """`watch` is shown the estimate, whose memory is then put to other uses."""
         started = time.perf_counter()
         method = m3sr.METHODS.choose(self.method, self.checkpoint)
         cube = m3sr.reconstruct(scene.rgb, camera=scene.camera, method=method, device=self.device)
+        if watch:
+            watch(cube)
         scores = [] if scene.cube is None else [all_scores(cube, scene.cube)]
         settings = provenance(method) | self.capture.described()
         settings |= {
@@ -217,8 +229,8 @@ def _report(
         "settings": settings,
         "notes": list(notes),
     }
-    return report | {"scores": scores} | _took(started)
+    return report | {"scores": scores} | took(started)
 
 
-def _took(started: float) -> Report:
+def took(started: float) -> Report:
     return {"seconds": round(time.perf_counter() - started, 3)}

@@ -51,13 +51,14 @@ class Subject:
     about: dict[str, Any]  # Its anatomy, file, coils, slices and phase.
     convention: str
     rescaled: bool
+    references: list[NDArray[Any]]  # The truth of each slice.
 
     def score(
         self, acceleration: float, *, mask: str, images: NDArray[Any] | None = None, **options: Any
     ) -> Scores:
         """Of `reconstruct` with these `options`, or of finished `images`, (slices, H, W)."""
         if self.rescaled:
-            slices = {i: x for i, x in enumerate(_references(self.volume)) if np.ptp(x)}
+            slices = {i: x for i, x in enumerate(self.references) if np.ptp(x)}
             if images is None:
                 truths, phase = map(unit_range, slices.values()), self.about["phase"]
                 return evaluate(truths, acceleration, mask=mask, phase=phase, **options)
@@ -69,7 +70,7 @@ class Subject:
             images = np.array(
                 [abs(acquire(self.volume, i, sampling).image(**options)) for i in each]
             )
-        references = np.array(_references(self.volume))
+        references = np.array(self.references)
         if self.convention == "fastmri":
             return volume_score(images, references)
         return _mean(
@@ -84,7 +85,8 @@ def subjects(folder: Path, split: Split, convention: str = "slice") -> Iterator[
         volume = read_whole(path)
         measured = np.iscomplexobj(volume.data)
         rescaled = not measured and convention == "slice"
-        count = sum(bool(np.ptp(x)) for x in _references(volume)) if rescaled else len(volume)
+        references = [reference_image(volume, index) for index in range(len(volume))]
+        count = sum(bool(np.ptp(x)) for x in references) if rescaled else len(volume)
         about: dict[str, Any] = {
             "anatomy": anatomy.get(path, "all"),
             "file": path.relative_to(folder).as_posix(),
@@ -92,11 +94,7 @@ def subjects(folder: Path, split: Split, convention: str = "slice") -> Iterator[
         about |= {"coils": volume.data.shape[1], "slices": count}
         phases = (False, True) if rescaled else (measured and "measured",)
         for phase in phases if count and volume.data.any() else ():
-            yield Subject(path, volume, about | {"phase": phase}, convention, rescaled)
-
-
-def _references(volume: Volume) -> list[NDArray[Any]]:
-    return [reference_image(volume, index) for index in range(len(volume))]
+            yield Subject(path, volume, about | {"phase": phase}, convention, rescaled, references)
 
 
 def _mean(scores: Iterable[Scores]) -> Scores:

@@ -208,6 +208,21 @@ def test_spectra_are_compared_too(capsys, spectral_data):
     assert all(x in Path("f.svg").read_text("utf-8") for x in ("620 nm", "no results named scene"))
 
 
+@pytest.mark.parametrize(
+    ("command", "function", "calls"),
+    [("mri scan.npy", "plain", 3), ("spectral scene.npy --radiance --interval 0.9", "grey", 1)],
+)
+def test_a_figure_shows_the_very_result_that_was_written(capsys, command, function, calls):
+    Path("mine.py").write_text(
+        f"from theirs import {function}\ncalls = []\n"
+        f"def counted(*given):\n    calls.append(0)\n    return {function}(*given)\n"
+    )
+    options = "-o x.npy --compare mine=mine.py:counted --method mine --figure f.svg"
+    (report,) = run(capsys, f"{command} {options}")
+    assert len(sys.modules["mine"].calls) == calls
+    assert f"{psnrs(report)[calls // 2]:.2f} dB" in Path("f.svg").read_text("utf-8")
+
+
 def test_a_figure_names_what_it_shows(capsys):
     Path("scan.npy").rename("$a$ <b>.npy")
     command = (

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 import hifi
-from freqcore import InputError, NotApplicable
+import m3sr
+from freqcore import InputError, Method, NotApplicable
 from freqcore.files.limits import dimensions
-from freqlab.bench.sources import MethodFailed
+from freqlab.bench.sources import MethodFailed, Saved
 from freqlab.lessons import Array
 from hifi.acquisition import reference_image
 from hifi.files import VolumeOptions, read_volume
@@ -20,6 +21,7 @@ from hifi.physics.fourier import crop_centre
 from hifi.volume import Volume
 from m3sr.files import read_scene
 from m3sr.files.dataset import scenes_under
+from m3sr.scene import Scene
 
 LISTS: dict[str, Callable[[Path], list[Path]]] = {"mri": volumes_under, "spectral": scenes_under}
 
@@ -42,6 +44,23 @@ def _names(path: Path) -> list[str]:
     """Its name without the ending, and then its folders' from the innermost out."""
     stem = Path(path.name.removesuffix(".gz")).stem if not path.is_dir() else path.name
     return [name.casefold() for name in (stem, *reversed(path.parent.parts))]
+
+
+def images_by(
+    method: Method, source: Path, volume: Volume, mask: Callable[[], Array], only: int | None = None
+) -> tuple[Array | None, str]:
+    """`read_images` of the method's result for `source`, or None if it is one to be run."""
+    if not isinstance(method.function, Saved):
+        return None, ""
+    check_sampling(path := find(method.function.folder, source, "mri"), mask())
+    return read_images(path, volume, only)
+
+
+def cube_by(method: Method, source: Path, scene: Scene, device: str | None) -> Array:
+    """The method's saved result for `source`, or else what it makes of the scene."""
+    if isinstance(method.function, Saved):
+        return read_cube(find(method.function.folder, source, "spectral"), scene.rgb.shape[:2])
+    return m3sr.reconstruct(scene.rgb, camera=scene.camera, method=method, device=device)
 
 
 def read_images(path: Path, volume: Volume, only: int | None = None) -> tuple[Array, str]:

@@ -84,12 +84,10 @@ class MriScoring(Scoring):
                     yield about | {"mask": mask, "acceleration": rate, "method": method.name} | row
 
     def _score(self, subject: Subject, mask: str, rate: float, method: Method) -> Row:
-        images = None
-        if isinstance(method.function, Saved):
-            path = saved.find(method.function.folder, subject.path, "mri")
-            saved.check_sampling(path, hifi.make_mask(mask, subject.volume.data.shape[2:], rate))
-            images, note = saved.read_images(path, subject.volume)
-            self.notes |= {f"{method.name}'s {path.name} was {note}.": None} if note else {}
+        sampled = partial(hifi.make_mask, mask, subject.volume.data.shape[2:], rate)
+        images, note = saved.images_by(method, subject.path, subject.volume, sampled)
+        if note:
+            self.notes[f"{method.name}'s result for {subject.path.name} was {note}."] = None
         scores = subject.score(rate, mask=mask, images=images, method=method, device=self.device)
         return scores._asdict()
 
@@ -136,13 +134,7 @@ class SpectralScoring(Scoring):
                     yield {"method": method.name, "scene": name} | row
 
     def _score(self, name: str, scene: Scene, method: Method) -> Row:
-        if isinstance(method.function, Saved):
-            path = saved.find(method.function.folder, self.data / f"{name}.npy", "spectral")
-            cube = saved.read_cube(path, scene.rgb.shape[:2])
-        else:
-            cube = m3sr.reconstruct(
-                scene.rgb, camera=scene.camera, method=method, device=self.device
-            )
+        cube = saved.cube_by(method, self.data / f"{name}.npy", scene, self.device)
         return all_scores(cube, np.asarray(scene.cube), self.convention == "ntire")
 
     def grouped(self, row: Row) -> Row:

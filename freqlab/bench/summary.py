@@ -3,9 +3,10 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,12 @@ _SIDE, _COUNTED_SIDE = 256, 64  # The work grows with the pixels, so a small pic
 
 
 def summarise(
-    rows: Sequence[Row], case: Sequence[str], subject: str, scores: Sequence[str], against: str
-) -> Iterator[Row]:
-    """For each method, in rows that agree on `case`: means and standard deviations over subjects,
-    and the mean of each subject's PSNR less that of `against`, with its 95% interval by Student."""
+    rows: Sequence[Row], case: Sequence[str], subject: str, scores: Sequence[str], against: str,
+    sizes: Mapping[str, Row],
+) -> Iterator[Row]:  # fmt: skip
+    """For each method, in rows that agree on `case`: means and standard deviations over subjects;
+    the mean of each subject's PSNR less that of `against`, with its 95% interval by Student; its
+    size; and its median time."""
     cases: dict[tuple[Any, ...], dict[str, dict[str, Row]]] = defaultdict(lambda: defaultdict(dict))
     for row in rows:
         cases[tuple(row[name] for name in case)][row["method"]][row[subject]] = row
@@ -40,11 +43,14 @@ def summarise(
             gaps = [own[name]["psnr"] - theirs[name]["psnr"] for name in own if name in theirs]
             mean, spread = _mean_and_spread(gaps)
             margin = stdtrit(len(gaps) - 1, 0.975) * spread / math.sqrt(len(gaps) or 1)
+            seconds = [x["seconds"] for x in own.values() if x["seconds"]]
             yield line | {
                 "against": against,
                 "difference": mean,
                 "difference_low": float(mean - margin),
                 "difference_high": float(mean + margin),
+                **sizes[method],
+                "seconds": median(seconds) if seconds else None,
             }
 
 

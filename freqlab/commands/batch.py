@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ def run_batch(
             try:
                 for path in (output, *(beside(output) if beside else ())):
                     _refuse_to_replace(inputs, path)
-                with explained(source.name):
+                # What someone's function prints is no result.
+                with explained(source.name), redirect_stdout(sys.stderr):
                     reports.append({"input": str(source)} | job(source, output))
             except (InputError, OSError) as error:
                 reports.append({"input": str(source), "error": str(error)})

@@ -11,17 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
-import m3sr
 from freqcore import InputError, Method, NotApplicable
 from freqlab.bench import comparisons, saved
 from freqlab.bench.comparisons import Entry
 from freqlab.bench.figure import Comparison, box_at, check_name
 from freqlab.bench.sources import TABLES, Saved, compared
-from freqlab.jobs import MriJob, Report, SpectralJob, provenance
+from freqlab.jobs import MriJob, Report, SpectralJob, provenance, took
+from freqlab.lessons import Array
 from hifi.acquisition import acquire
-from hifi.files import read_volume
-from m3sr.files import read_scene
 from m3sr.metrics import all_scores
 
 Outcome = tuple[Entry, list[dict[str, Any]]]  # What to draw, and the scores.
@@ -51,30 +50,21 @@ class Bench:
         """Saved results, which no output may replace."""
         return [x.function.folder for x in self.others if isinstance(x.function, Saved)]
 
-    def beside(
-        self, job: Callable[[Path, Path], Report], compare: Callable[[Path], Report]
-    ) -> Callable[[Path, Path], Report]:
-        def both(source: Path, output: Path) -> Report:
-            with redirect_stdout(sys.stderr):  # What someone's function prints is no result.
-                report = job(source, output)
-                more = compare(source) if self.others or self.figure else {}
-            report["outputs"] += [str(self.figure)] * bool(self.figure)
-            return report | more
-
-        return both
-
-    def images(self, job: MriJob, source: Path) -> Report:
-        volume = read_volume(source, job.reading)
-        slices = range(len(volume)) if job.slice is None else [job.slice]
+    def images(self, job: MriJob, source: Path, output: Path) -> Report:
+        started, volume = time.perf_counter(), job.read(source)
+        slices, own = job.slices(volume), []
         shown = slices[len(slices) // 2]
 
+        def watch(index: int, image: Array) -> None:
+            if index == shown:
+                own.append(np.abs(image))
+
         def run(method: Method) -> Outcome:
-            images, note, scores = None, "", []
-            if isinstance(method.function, Saved):
-                path = saved.find(method.function.folder, source, "mri")
-                saved.check_sampling(path, acquire(volume, slices[-1], job.sampling).mask)
-                images, note = saved.read_images(path, volume, job.slice)
-            for place, index in enumerate([shown] if method is self.method else slices):
+            def mask() -> Array:
+                return acquire(volume, shown, job.sampling).mask
+
+            (images, note), scores = saved.images_by(method, source, volume, mask, job.slice), []
+            for place, index in enumerate(slices):
                 acquired = acquire(volume, index, job.sampling)
                 if images is None:
                     image = np.abs(acquired.image(method=method, device=job.device))
@@ -92,35 +82,39 @@ class Bench:
             acquired = acquire(volume, shown, job.sampling)
             return comparisons.of_images(name, acquired, job.sampling, entries, width / height)
 
-        return self._compare(run, draw)
+        track = partial(tqdm, unit="slice", leave=False, delay=1)
+        report = job.run(volume, output, track, watch) | took(started)
+        return self._compare(report, own, run, draw)
 
-    def cubes(self, job: SpectralJob, wavelength: float, source: Path) -> Report:
-        scene = read_scene(source, job.reading, job.capture)
+    def cubes(self, job: SpectralJob, wavelength: float, source: Path, output: Path) -> Report:
+        started, scene = time.perf_counter(), job.read(source)
+        own: list[Array] = []
 
         def run(method: Method) -> Outcome:
-            if isinstance(method.function, Saved):
-                path = saved.find(method.function.folder, source, "spectral")
-                cube = saved.read_cube(path, scene.rgb.shape[:2])
-            else:
-                cube = m3sr.reconstruct(
-                    scene.rgb, camera=scene.camera, method=method, device=job.device
-                )
+            cube = saved.cube_by(method, source, scene, job.device)
             scores = [] if scene.cube is None else [all_scores(cube, scene.cube)]
             return Entry(method.label, cube, method.caveat), scores
 
+        watch = (lambda cube: own.append(cube.copy())) if self.figure else None
+        report = job.run(scene, output, watch) | took(started)
         draw = partial(comparisons.of_cubes, source.name, scene, wavelength=wavelength)
-        return self._compare(run, draw)
+        return self._compare(report, own, run, draw)
 
     def _compare(
-        self, run: Callable[[Method], Outcome], draw: Callable[[Sequence[Entry]], Comparison]
+        self,
+        main: Report,
+        own: Sequence[Array],
+        run: Callable[[Method], Outcome],
+        draw: Callable[[Sequence[Entry]], Comparison],
     ) -> Report:
-        entries, reports = [run(self.method)[0]] if self.figure else [], []
+        """Add the other methods, and the figure, to the report of the method that made `own`."""
+        entries, reports = [Entry(self.method.label, x, self.method.caveat) for x in own], []
         for method in self.others:
             started, report = time.perf_counter(), provenance(method)
             try:
                 entry, report["scores"] = run(method)
                 report["notes"] = [entry.note] * (entry.note != method.caveat)
-                report["seconds"] = round(time.perf_counter() - started, 3)
+                report |= took(started)
             except NotApplicable as error:
                 entry, report["error"] = Entry(method.label, None, str(error)), str(error)
             entries.append(entry if self.figure else replace(entry, values=None))
@@ -132,4 +126,5 @@ class Bench:
                 x, y, side = self.zoom
                 box = box_at(x / width, y / height, min(side / width, 1))
             comparison.save(self.figure, box)
-        return {"compared": reports} if reports else {}
+            main["outputs"].append(str(self.figure))
+        return main | ({"compared": reports} if reports else {})

@@ -2,10 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections import defaultdict
 from contextlib import redirect_stdout
-from statistics import median
-from typing import Any
 
 from freqcore import InputError, Method
 from freqcore.files.splits import Split
@@ -36,13 +33,9 @@ def run(arguments: Namespace) -> int:
         write_csv(a.scores, [row | {"caveat": caveats.get(row["method"])} for row in each])
     if a.table or not a.json:
         rows, sizes = [scoring.grouped(row) for row in each], {m.name: size_of(m) for m in methods}
-        seconds: dict[tuple[Any, ...], list[float]] = defaultdict(list)
-        for row in rows:
-            seconds[*map(row.get, scoring.case), row["method"]] += filter(None, [row["seconds"]])
-        summary = list(summarise(rows, scoring.case, scoring.subject, scoring.scores, against))
-        for row in summary:
-            taken = seconds[*map(row.get, scoring.case), row["method"]]
-            row |= sizes[row["method"]] | {"seconds": median(taken) if taken else None}
+        summary = list(
+            summarise(rows, scoring.case, scoring.subject, scoring.scores, against, sizes)
+        )
         for path in a.table:
             write_table(path, summary, caveats)
         if not a.json:

@@ -4,8 +4,6 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
 from freqcore import InputError
 from freqlab.commands.batch import run_batch
 from freqlab.commands.compare import Bench
@@ -33,7 +31,5 @@ def run(arguments: Namespace) -> int:
     reading = VolumeOptions(a.variable, a.domain, a.stack, a.axes, a.shift)
     bench = Bench.of(a)
     job = MriJob(sampling, reading, bench.method, None, a.device, a.slice, a.save_mask, a.part)
-    track = partial(tqdm, unit="slice", leave=False, delay=1)
-    work = bench.beside(partial(job, track=track), partial(bench.images, job))
-    inputs = [mask_file, *bench.inputs]
+    work, inputs = partial(bench.images, job), [mask_file, *bench.inputs]
     return run_batch(a, work, OUTPUT_SUFFIXES, volumes_under, inputs, [a.save_mask])

@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
     )
     files = [x for x in (capture.camera, capture.light) if isinstance(x, Path)]
     beside = bounds_beside if a.interval else None
-    work = bench.beside(job, partial(bench.cubes, job, a.band))
+    work = partial(bench.cubes, job, a.band)
     with returning_freed_memory():
         return run_batch(
             a, work, OUTPUT_SUFFIXES, scenes_under, files + bench.inputs, beside=beside

@@ -1,44 +1,37 @@
 """The MRI tab's methods side by side."""
 
-from freqcore import NotApplicable
 from freqlab.bench.comparisons import Entry, of_images
-from freqlab.lessons.frequencies import amplitude_by_frequency
-from freqlab.server.sheet import Chart, Sheet, line
+from freqlab.server.sheet import Sheet
 from freqlab.tables import Row
 from freqlab.tabs import bench, served
 from freqlab.tabs.mri.current import (
     Result,
     acquisition_of,
     aspect_of,
+    outcome_of,
     record_of,
-    result_of,
     sampling_of,
     volume_of,
 )
 from freqlab.tabs.mri.settings import EXAMPLES, FigureSettings, SideSettings
-from freqlab.tabs.mri.views import method_panels
+from freqlab.tabs.mri.views import frequency_chart, method_panels
 from freqlab.tabs.served import MRI
 
 
 def side_by_side(settings: SideSettings) -> Sheet:
-    pairs = [[*method_panels(settings, name).values()] for name in bench.chosen(settings, "mri")]
+    outcomes = _outcomes(settings)
+    pairs = [[*method_panels(settings, *each).values()] for each in outcomes.items()]
     images, errors = [x for x, _ in pairs if x], [x for _, x in pairs]
-    reference = acquisition_of(settings).reference
     rows: list[Row] = []
-    series = []
-    for name, result in _results(settings).items():
-        label = bench.label_of(MRI, name)
-        if isinstance(result, Result) and result.scores and reference is not None:
-            rows.append(
-                {"method": label, **result.scores._asdict()} | bench.time_of(result.seconds)
-            )
-            curve = amplitude_by_frequency(result.magnitude - reference)
-            series.append(line(label, *curve, record=record_of(settings, name)))
-    title = "Error against spatial frequency"
-    chart = Chart(title, "Cycles per pixel", "RMS amplitude", series, log=True) if series else None
+    scored = {}
+    for name, result in outcomes.items():
+        if isinstance(result, Result) and result.scores:
+            row = {"method": bench.label_of(MRI, name), **result.scores._asdict()}
+            rows.append(row | bench.time_of(result.seconds))
+            scored[name] = result
     return Sheet(
         {"mri_side": bench.in_slots(images, errors)},
-        {"mri_side": chart},
+        {"mri_side": frequency_chart(settings, scored) if scored else None},
         data={"table": bench.table(rows), "columns": len(images)},
         aspect=aspect_of(settings),
     )
@@ -46,7 +39,7 @@ def side_by_side(settings: SideSettings) -> Sheet:
 
 def figure(settings: FigureSettings) -> Sheet:
     entries, rows = [], []
-    for name, result in _results(settings).items():
+    for name, result in _outcomes(settings).items():
         if isinstance(result, str):
             entries.append(Entry(bench.label_of(MRI, name), None, result))
             continue
@@ -61,12 +54,5 @@ def figure(settings: FigureSettings) -> Sheet:
     return bench.exported(comparison, box, rows, source, settings.mri_figure)
 
 
-def _results(settings: SideSettings) -> dict[str, Result | str]:
-    """Or why there is none."""
-    results: dict[str, Result | str] = {}
-    for name in bench.chosen(settings, "mri"):
-        try:
-            results[name] = result_of(settings, name)
-        except NotApplicable as reason:
-            results[name] = str(reason)
-    return results
+def _outcomes(settings: SideSettings) -> dict[str, Result | str]:
+    return {name: outcome_of(settings, name) for name in bench.chosen(settings, "mri")}

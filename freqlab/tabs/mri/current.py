@@ -86,6 +86,14 @@ def result_of(settings: AcquisitionSettings, method: str) -> Result:
     return _reconstruct(key_of(settings), method)
 
 
+def outcome_of(settings: AcquisitionSettings, method: str) -> Result | str:
+    """The result, or why this method has none."""
+    try:
+        return result_of(settings, method)
+    except NotApplicable as reason:
+        return str(reason)
+
+
 def record_of(settings: AcquisitionSettings, method: str) -> Record:
     record = bench.record_of(MRI, method) | sampling_of(settings).describe()
     return record | {"slice": settings.slice}

@@ -1,10 +1,11 @@
 """What the MRI tab shows."""
 
-from contextlib import suppress
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from freqcore import InputError, NotApplicable
+from freqcore import InputError
 from freqlab.lessons import Array
 from freqlab.lessons.frequencies import amplitude_by_frequency
 from freqlab.server.sheet import Chart, Difference, Panel, Scale, Sheet, line
@@ -14,6 +15,7 @@ from freqlab.tabs.mri.current import (
     Result,
     acquisition_of,
     aspect_of,
+    outcome_of,
     record_of,
     result_of,
     sampling_of,
@@ -93,14 +95,21 @@ def subbands(settings: SubbandSettings) -> Sheet:
 
 
 def error_by_frequency(settings: ComparisonSettings) -> Sheet:
-    reference, series = _reference(settings), []
-    for name, result in _compared(settings).items():
-        curve = amplitude_by_frequency(result.magnitude - reference)
-        series.append(line(MRI.labels[name], *curve, record=record_of(settings, name)))
-    series.append(line("The reference itself", *amplitude_by_frequency(reference), dashed=True))
+    itself = line(
+        "The reference itself", *amplitude_by_frequency(_reference(settings)), dashed=True
+    )
+    return Sheet(charts={"mri_frequency": frequency_chart(settings, _compared(settings), itself)})
+
+
+def frequency_chart(
+    settings: AcquisitionSettings, results: Mapping[str, Result], *more: dict[str, Any]
+) -> Chart:
+    series = []
+    for name, result in results.items():
+        curve = amplitude_by_frequency(result.magnitude - _reference(settings))
+        series.append(line(bench.label_of(MRI, name), *curve, record=record_of(settings, name)))
     title = "Error against spatial frequency"
-    chart = Chart(title, "Cycles per pixel", "RMS amplitude", series, log=True)
-    return Sheet(charts={"mri_frequency": chart})
+    return Chart(title, "Cycles per pixel", "RMS amplitude", [*series, *more], log=True)
 
 
 def sweep_point(settings: ComparisonSettings) -> Sheet:
@@ -126,11 +135,8 @@ def warm_up() -> None:
 
 def _compared(settings: ComparisonSettings) -> dict[str, Result]:
     """The methods side by side, less one that does not apply: its panel says why."""
-    results = {}
-    for name in (MRI.baseline, settings.rival, MRI.default):
-        with suppress(NotApplicable):
-            results[name] = result_of(settings, name)
-    return results
+    outcomes = {x: outcome_of(settings, x) for x in (MRI.baseline, settings.rival, MRI.default)}
+    return {name: x for name, x in outcomes.items() if isinstance(x, Result)}
 
 
 def _reference(settings: AcquisitionSettings) -> Array:
@@ -145,14 +151,15 @@ def _intensity(settings: AcquisitionSettings) -> Scale:
     return Scale("intensity", 0, float(image.max()) or 1)
 
 
-def method_panels(settings: AcquisitionSettings, method: str) -> dict[str, Panel | None]:
+def method_panels(
+    settings: AcquisitionSettings, method: str, result: Result | str | None = None
+) -> dict[str, Panel | None]:
+    """Its image and its error. `result` is its `outcome_of`, if that is at hand."""
     label, scale = bench.label_of(MRI, method), _intensity(settings)
     reference = acquisition_of(settings).reference
     error = None if reference is None else Panel(f"{label} error", None, caption="No result")
-    try:
-        result = result_of(settings, method)
-    except NotApplicable as reason:
-        return {method: Panel(label, None, caption=str(reason)), f"{method}-error": error}
+    if isinstance(result := result or outcome_of(settings, method), str):
+        return {method: Panel(label, None, caption=result), f"{method}-error": error}
     if reference is not None:
         nmse = f"NMSE {result.scores.nmse:.4f}" if result.scores else ""
         heat = Scale("|error|", 0, _ERROR_RANGE * scale.high, "inferno")
