@@ -10,7 +10,7 @@ from freqlab.allocator import return_freed_memory
 from freqlab.server.memory import MB, memory
 from freqlab.server.turns import turns
 
-_WORTH_A_TRIM = 200 * MB
+_WORTH_A_TRIM = 300 * MB
 _MARGIN, _WATCH_SECONDS = 450 * MB, 0.2  # Memory grows by less than this between two looks.
 
 _cores: int | None = None
