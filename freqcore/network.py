@@ -20,6 +20,7 @@ Built = TypeVar("Built", bound="Network[Checked]")
 
 class Network(nn.Module, Generic[Config]):
     name: ClassVar[str]  # Its family's, as checkpoints record it.
+    block: ClassVar[type[nn.Module]]  # What it repeats. That returns features and their trace.
 
     def __init__(self, config: Config) -> None:
         super().__init__()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import types
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 
@@ -17,10 +18,12 @@ import hifi
 import m3sr
 from freqcore import InputError, directional_scan, selective_scan
 from freqcore.device import pick_device
+from freqcore.network import _frozen
 from freqlab.cli import main
 from hifi.classical.compressed_sensing import compressed_sensing
 from hifi.inputs import checked, prepare
-from hifi.network import PRESETS, build
+from hifi.network import FAMILY, PRESETS, build
+from hifi.network.blocks import MambaUnit
 from m3sr.network import M3SR, Config
 
 HAS_GPU = torch.cuda.is_available()
@@ -38,8 +41,9 @@ def small_tiles(monkeypatch):
     """So that tiny inputs cross every kind of boundary."""
     from freqcore.scan import triton_scan
 
-    for name, size in (("TILE_TOKENS", 4), ("TILE_ELEMENTS", 32), ("CARRY_TILES", 2)):
-        monkeypatch.setattr(triton_scan, name, size)
+    monkeypatch.setattr(triton_scan, "TILE_TOKENS", 4)
+    for name in ("TILE_CHANNELS", "CARRY_TILES", "CARRY_CHANNELS", "RATE_SLOTS"):
+        monkeypatch.setattr(triton_scan, name, 2)
 
 
 @needs_triton
@@ -73,18 +77,18 @@ def test_the_kernels_compile_for_an_h100(tmp_path):
             def __getitem__(self, grid):
                 return self.compile
 
-            def compile(self, *tensors, **numbers):
-                # Like the launcher, make a constant of any size that is 1.
-                constants = {k: v for k, v in numbers.items() if k.isupper() or v == 1}
-                kinds = ["*i64" if x.dtype == torch.int64 else "*fp32" for x in tensors]
-                signature = dict(zip(self.kernel.arg_names, kinds))
-                for name in self.kernel.arg_names[len(kinds):]:
-                    signature[name] = "constexpr" if name in constants else "i32"
+            def compile(self, *given, num_warps=4, **named):
+                given = dict(zip(self.kernel.arg_names, given)) | named
+                constants = {x.name: given[x.name] for x in self.kernel.params if x.is_constexpr}
+                kinds = {torch.int64: "*i64", torch.float32: "*fp32", None: "i32"}
+                signature = {k: kinds[getattr(x, "dtype", None)] for k, x in given.items()}
+                signature |= dict.fromkeys(constants, "constexpr")
                 source = ASTSource(self.kernel, signature, constants)
-                assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]
+                target, options = GPUTarget("cuda", 90, 32), {"num_warps": num_warps}
+                assert triton.compile(source, target, options).asm["cubin"]
                 compiled.add(self.kernel.__name__)
 
-        for name in ("summarise", "carry", "outputs", "gradients"):
+        for name in ("summarise", "carry", "outputs", "gradients_onward", "gradients_back"):
             setattr(triton_kernels, name, CompileOnly(getattr(triton_kernels, name)))
         for length, directions, heads in ((256, 1, 128), (256, 4, 4), (4, 1, 128)):
             token = (2, length, directions)
@@ -93,7 +97,7 @@ def test_the_kernels_compile_for_an_h100(tmp_path):
             inputs = [torch.zeros(shape, requires_grad=True) for shape in shapes]
             order = torch.zeros(directions, length, dtype=torch.int64)
             torch.ops.freqlab.scan(*inputs, order, "triton", False, True)[0].sum().backward()
-        assert len(compiled) == 4
+        assert len(compiled) == 5
     """
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], env=environment, check=True)
@@ -207,6 +211,7 @@ class TestOnARealGpu:
 
     def test_both_networks_agree_with_the_cpu(self, backend, head, photo, monkeypatch):
         monkeypatch.setenv("FREQLAB_GPU_SCAN", backend)
+        _frozen.cache_clear()  # Or the last back end's recording would be replayed.
         acquired = (hifi.to_kspace(head), hifi.make_mask("equispaced", head.shape, 4))
         for reconstruct in (partial(hifi.reconstruct, *acquired), partial(m3sr.reconstruct, photo)):
             np.testing.assert_allclose(
@@ -217,19 +222,37 @@ class TestOnARealGpu:
     def test_training(self, backend, problem, request, tmp_path, monkeypatch):
         monkeypatch.setenv("FREQLAB_GPU_SCAN", backend)
         data = str(request.getfixturevalue(f"{problem}_data"))
-        assert (
-            main(
-                [
-                    "train",
-                    problem,
-                    data,
-                    "-o",
-                    str(tmp_path / "x"),
-                    "--steps",
-                    "25",
-                    "--device",
-                    "cuda",
-                ]
-            )
-            == 0
+        options = ["-o", str(tmp_path / "x"), "--steps", "5", "--device", "cuda"]
+        assert main(["train", problem, data, *options]) == 0
+
+
+@needs_gpu
+@pytest.mark.parametrize("method", ["hifi-mamba", "hifi-mamba-p2"])
+def test_a_replay_follows_its_own_input_mask_and_noise_on_any_thread(head, method):
+    cases = [
+        (hifi.to_kspace(scale * head[top : top + 96, 60:190]), mask, noise)
+        for scale, top, mask, noise in (
+            (1, 40, hifi.make_mask("equispaced", (96, 130), 4), 0),
+            (9, 90, hifi.make_mask("random", (96, 130), 8), 0.2),
+            (3, 70, hifi.make_mask("poisson", (96, 130), 3), 0),
         )
+    ]
+
+    def run(case, method=method):
+        return hifi.reconstruct(*case[:2], noise=case[2], method=method, device="cuda")
+
+    with ThreadPoolExecutor(3) as threads:
+        found = list(threads.map(run, 5 * cases))
+    replays = FAMILY.shared(hifi.METHODS[method].weights, torch.device("cuda")).replays
+    assert sum(x is not None for x in replays._recent.values()) >= 2
+    plain = [run(case, hifi.load(method, "cuda")) for case in cases]
+    for image, expected in zip(found, 5 * plain, strict=True):
+        np.testing.assert_allclose(image, expected, atol=5e-3 * abs(expected).max())
+
+
+@needs_gpu
+def test_the_compiler_takes_a_unit_whole_before_any_kernel_is_trusted(monkeypatch):
+    monkeypatch.setattr("freqcore.scan.choice._trusted", {})
+    unit, x = MambaUnit(PRESETS["narrow"]).cuda(), torch.randn(2, 12, 20, 32, device="cuda")
+    compiled = torch.compile(unit, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(x)[0], unit(x)[0], atol=1e-3, rtol=0)

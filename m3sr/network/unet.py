@@ -22,7 +22,7 @@ class SpectralNetwork(Network[Config]):
     every block's sum.
     """
 
-    name = "m3sr"
+    name, block = "m3sr", MPF
 
 
 class UNet(nn.Module):
