@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Final
 
 import torch
 from torch import nn
@@ -14,24 +14,21 @@ from freqcore.config import Checked
 from freqcore.errors import InputError
 from freqcore.speed import Swaps, faster
 
-Config = TypeVar("Config", bound=Checked, covariant=True)
-Built = TypeVar("Built", bound="Network[Checked]")
 
-
-class Network(nn.Module, Generic[Config]):
+class Network[Config: Checked](nn.Module):
     name: ClassVar[str]  # Its family's, as checkpoints record it.
     block: ClassVar[type[nn.Module]]  # What it repeats. That returns features and their trace.
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config = config
+        self.config: Final = config
 
     def to_checkpoint(self, training: list[dict[str, Any]]) -> Checkpoint:
         return Checkpoint(self.name, self.config.plain(), training, self.state_dict())
 
 
 @dataclass(frozen=True, eq=False)
-class Family(Generic[Config, Built]):
+class Family[Config: Checked, Built: "Network[Checked]"]:
     """The networks that one kind of config describes."""
 
     name: str

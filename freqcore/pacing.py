@@ -6,9 +6,7 @@ A server sets `PACER` for the work that it runs. Without one, these calls do not
 from collections.abc import Collection, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Protocol
 
 
 @dataclass(eq=False)
@@ -42,7 +40,7 @@ def need(size: float) -> None:
         pacer.need(int(size))
 
 
-def paced(items: Collection[T], unit: str) -> Iterator[T]:
+def paced[T](items: Collection[T], unit: str) -> Iterator[T]:
     """The items, with a `pause` before each and a count of those that are done."""
     loops = pacer.loops if (pacer := PACER.get()) else []
     loops.append(loop := Loop(unit, len(items)))

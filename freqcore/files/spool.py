@@ -3,17 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from tempfile import TemporaryFile
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from freqcore.errors import explained
 
-Key = TypeVar("Key")
 
-
-def spooled(items: Iterable[tuple[Key, NDArray[Any]]]) -> dict[Key, list[NDArray[np.float32]]]:
+def spooled[Key](items: Iterable[tuple[Key, NDArray[Any]]]) -> dict[Key, list[NDArray[np.float32]]]:
     """Group arrays by key, as views of one temporary file that the system pages in as needed."""
     places, size = defaultdict(list), 0
     with explained(), TemporaryFile() as file:

@@ -6,7 +6,6 @@ and hooks on its inner layers may not fire.
 
 from collections.abc import Iterable
 from copy import deepcopy
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -15,11 +14,10 @@ from freqcore.speed.layers import FastLinear
 
 # Faster subclasses of plain modules. A `fold` method, where one has it, prepares its weights.
 Swaps = Iterable[type[nn.Module]]
-Module = TypeVar("Module", bound=nn.Module)
 
 
 @torch.no_grad()
-def faster(network: Module, swaps: Swaps) -> Module:
+def faster[Module: nn.Module](network: Module, swaps: Swaps) -> Module:
     copy = deepcopy(network).eval().requires_grad_(False)
     classes: Swaps = [FastLinear, *swaps]
     for_plain = {fast.__bases__[-1]: fast for fast in classes}

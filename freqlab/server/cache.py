@@ -5,20 +5,17 @@ import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from freqlab.server import tasks
 from freqlab.server.memory import EVERYONE, Kept, memory
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _under_way: dict[Hashable, tuple[tasks.Task | None, threading.Event]] = {}
 
 
-def remembered(function: Callable[P, T]) -> Callable[P, T]:
+def remembered[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Cache a function within the memory budget. Callers who ask at once share one computation.
 
     The memory that the function claims is given back when it returns.

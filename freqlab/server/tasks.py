@@ -4,15 +4,13 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from freqcore import InputError
 from freqcore.pacing import PACER, Loop
 from freqlab.server import process
 from freqlab.server.memory import EVERYONE, Claim, Postponed, memory
 from freqlab.server.turns import Ticket, turns
-
-T = TypeVar("T")
 
 _LOOK_SECONDS = 0.05
 
@@ -35,7 +33,7 @@ class Task:
         self.heavy = False  # It is in `in_turn`.
         self._state = "turn"
 
-    def run(self, work: Callable[[], T]) -> T:
+    def run[T](self, work: Callable[[], T]) -> T:
         """Once, in the calling thread. `work` starts over each time that it is postponed."""
         token, self.claim = PACER.set(self), memory.open()
         try:

@@ -10,18 +10,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from typing import TypeVar
 
 from freqcore.device import explaining_out_of_memory
 from freqlab.server import process, tasks
 from freqlab.server.memory import MB, memory
 
-T = TypeVar("T")
-
 _lasting, _free = ThreadPoolExecutor(1, thread_name_prefix="reconstruct"), threading.Lock()
 
 
-def in_turn(work: Callable[[], T], *, megabytes: float = 100, seconds: float = 0.25) -> T:
+def in_turn[T](work: Callable[[], T], *, megabytes: float = 100, seconds: float = 0.25) -> T:
     """Queue for the cores and for memory, given the work's peak and roughly how long it takes."""
     if (task := tasks.current()) is None:
         return _on_a_worker(work)
@@ -38,7 +35,7 @@ def in_turn(work: Callable[[], T], *, megabytes: float = 100, seconds: float = 0
         memory.resize(task.claim, held)
 
 
-def _on_a_worker(work: Callable[[], T]) -> T:
+def _on_a_worker[T](work: Callable[[], T]) -> T:
     def run() -> T:
         process.use_cores(heavy=True)
         return work()

@@ -45,7 +45,7 @@ def read_fastmri(path: Path, arrays: dict[str, Stored]) -> Volume:
     shape = arrays["kspace"].shape
     slices, coils, height, width = shape[0], math.prod(shape[1:-2]), *shape[-2:]
     check_size(slices, coils, height, width, bytes_each=0)  # `load` knows better.
-    kspace = arrays["kspace"].load(copies=2).reshape(slices, coils, height, width)
+    kspace: np.ndarray = arrays["kspace"].load(copies=2).reshape(slices, coils, height, width)
     if not np.iscomplexobj(kspace):
         raise InputError("its kspace is not complex, as fastMRI's is.")
     kspace = kspace.astype(np.complex64, copy=False)

@@ -1,13 +1,11 @@
 """The centred orthonormal FFT F, and the sampling operators built on it."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-
-Array = TypeVar("Array", Tensor, NDArray[Any])
 
 _IMAGE_AXES = (-2, -1)
 
@@ -49,7 +47,7 @@ def _axes_of(mask: Tensor) -> tuple[int, ...]:
     return (-1,) if mask.shape[-2] == 1 else _IMAGE_AXES
 
 
-def crop_centre(x: Array, size: tuple[int, int]) -> Array:
+def crop_centre[Array: (Tensor, NDArray[Any])](x: Array, size: tuple[int, int]) -> Array:
     """The middle (height, width) of the last two axes, placed as fastMRI places it."""
     top, left = (x.shape[-2] - size[0]) // 2, (x.shape[-1] - size[1]) // 2
     return x[..., top : top + size[0], left : left + size[1]]

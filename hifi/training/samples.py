@@ -7,7 +7,7 @@ Other masks need a square, which is acquired as if it were the whole image.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,7 +24,6 @@ from hifi.physics.simulation import Image, complex_noise, smooth_field
 from hifi.training.flaws import folded, log_uniform, recorded, with_phase
 
 Batch = tuple[Measurement, Tensor]  # And the complex images (batch, H, W) that it should give.
-Choice = TypeVar("Choice")
 
 _COLUMN_MASKS = {
     "equispaced": 0.64, "clinical": 0.08, "random": 0.15, "gaussian": 0.05,
@@ -154,7 +153,7 @@ def _acquired(samples: Sequence[_Sample], margin: int, rng: Generator | None) ->
     return measurement, root_sum_of_squares(truth) * phase
 
 
-def _pick(shares: dict[Choice, float], rng: Generator) -> Choice:
+def _pick[Choice](shares: dict[Choice, float], rng: Generator) -> Choice:
     return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
 
 
@@ -264,7 +263,9 @@ def _column_mask(width: int, kinds: dict[str, float], rng: Generator) -> Mask:
         acceleration = float(rng.choice([2, 3, 4, 4, 4, 4, 5, 6]))
         centre = min(0.5, rng.choice([16, 24, 24, 24, 32]) / width)
     else:
-        acceleration = rng.choice([4, 8]) if rng.random() < 0.75 else log_uniform(1.5, 16, rng)
+        acceleration = float(
+            rng.choice([4, 8]) if rng.random() < 0.75 else log_uniform(1.5, 16, rng)
+        )
         centre = rng.choice([0.32, rng.uniform(0.1, 0.6), 0], p=[0.86, 0.12, 0.02]) / acceleration
     centre = min(centre, 0.6 / acceleration) if kind != "clinical" else centre
     mask = make_mask(

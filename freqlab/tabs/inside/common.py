@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Number, String
@@ -18,8 +18,6 @@ from freqlab.server.sheet import Panel
 from freqlab.server.workers import in_turn
 from freqlab.tabs.panels import heat_scale, log_panel, log_scale, signed_scale
 from freqlab.tabs.served import Offer
-
-T = TypeVar("T")
 
 _STYLES = {"comment": Comment, "keyword": Keyword, "literal": String, "number": Number}
 
@@ -41,12 +39,12 @@ def config_of(offer: Offer, name: str) -> Any:
     return offer.network(name, fast=False).config
 
 
-def trace_in_turn(work: Callable[[], T], plain: Cost) -> T:
+def trace_in_turn[T](work: Callable[[], T], plain: Cost) -> T:
     """Holding one block's features, to digest them, about doubles a pass's memory and time."""
     return in_turn(work, megabytes=2 * plain.bytes / MB + 60, seconds=2 * plain.seconds)
 
 
-def gradients_in_turn(work: Callable[[], T]) -> T:
+def gradients_in_turn[T](work: Callable[[], T]) -> T:
     """Their inputs are cut down to sizes at which every network stays within this."""
     return in_turn(work, megabytes=800, seconds=4)
 
