@@ -23,7 +23,7 @@ _STUDIES = (
 parser = ArgumentParser(prog="python -m studies", description=__doc__)
 commands = parser.add_subparsers(required=True)
 for study in _STUDIES:
-    command = commands.add_parser(study.__name__, help=study.__doc__)
+    command = commands.add_parser(study.__name__, help=str(study.__doc__).replace("%", "%%"))
     command.set_defaults(study=study)
     for name, option in signature(study).parameters.items():
         if name == "checkpoint":

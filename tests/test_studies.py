@@ -1,7 +1,9 @@
 """The studies behind docs/results.md, on small inputs."""
 
 import json
+import runpy
 import shutil
+import sys
 from functools import partial
 
 import numpy as np
@@ -112,3 +114,11 @@ def test_a_linear_method_loses_to_jpeg_only_its_colour_error(cube):
 def test_held_out_materials_are_recovered():
     for row in spectra.materials(None):
         assert row["rmse"] < 0.08, row
+
+
+@pytest.mark.parametrize("program", ["studies", "studies.priors", "benchmarks"])
+def test_each_program_starts(program, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [program, "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_module(program, run_name="__main__")
+    assert f"python -m {program}" in capsys.readouterr().out

@@ -41,7 +41,8 @@ def _data_sets(file: Any) -> Iterator[tuple[Any, Any]]:
 def read_ismrmrd(path: Path) -> Volume:
     import h5py
 
-    with warnings.catch_warnings():  # Importing it turns on every warning in the process.
+    # Importing it turns on every warning in the process, and then gives some of its own.
+    with warnings.catch_warnings(record=True):
         import ismrmrd
 
     with h5py.File(path) as file:
