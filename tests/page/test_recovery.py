@@ -131,6 +131,28 @@ def test_a_long_drag_stays_within_a_browsers_ration_of_history(visit):
     expect(page).to_have_url(re.compile("seed=300"))
 
 
+def test_a_drag_does_not_flood_a_server_that_is_already_slow(visit):
+    visitor, held = visit(), []
+    visitor.page.route("**/mri/network", lambda route: held.append(route))
+    visitor.control("seed").evaluate("(x) => ((x.value = 1), x.dispatchEvent(new Event('input')))")
+    expect(
+        visitor.page.locator("figure[data-slow][data-source='mri/network']").first
+    ).to_be_attached()
+    seconds = visitor.control("seed").evaluate(
+        """async (control) => {
+            const started = performance.now();
+            for (let seed = 2; seed <= 100; seed++) {
+                control.value = seed;
+                control.dispatchEvent(new Event("input"));
+                await new Promise((done) => setTimeout(done, 5));
+            }
+            return (performance.now() - started) / 1000;
+        }"""
+    )
+    until(visitor, lambda: held[-1].request.post_data_json["seed"] in (100, "100"))
+    assert len(held) <= 4 + seconds / 0.3
+
+
 def test_a_hung_request_and_a_proxys_error_are_tried_again(visit):
     visitor, held = visit(), []
     visitor.page.clock.install()

@@ -72,8 +72,8 @@ export function saveButton(text, title, save) {
 function refresh(lane, evenUnseen = false) {
   const due = () => isStale(lane) && (evenUnseen || (lane.section.onScreen && lane.section.checkVisibility()));
   if (!lane.running && due()) lane.running = update(lane, due);
-  // A quick answer is let through, so that pictures follow a slider while it moves.
-  if (lane.slow && differs(lane, lane.asked)) lane.stop.abort();
+  // Each request gets a moment, so that pictures follow a moving slider and a busy server is not flooded.
+  if (lane.overdue && differs(lane, lane.asked)) lane.stop.abort();
   mark(lane);
   return lane.running;
 }
@@ -81,9 +81,10 @@ function refresh(lane, evenUnseen = false) {
 async function update(lane, due) {
   const siblings = lanes.filter(({ section }) => section === lane.section);
   do {
-    const timer = setTimeout(() => refresh(Object.assign(lane, { slow: true })), SLOW_MS);
+    const timer = setTimeout(() => refresh(Object.assign(lane, { slow: true, overdue: true })), SLOW_MS);
     const sheet = await ask(lane, siblings.find(({ view }) => view === yieldsTo[lane.view]));
     clearTimeout(timer);
+    lane.overdue = false;
     if (!sheet) continue;
     Object.assign(lane, { shown: lane.asked, error: sheet.error, again: sheet.again, slow: false });
     (sheet.error ? withdraw : apply)(lane.view, sheet);
