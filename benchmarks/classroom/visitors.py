@@ -24,8 +24,11 @@ SPECTRAL: Screen = [["spectral/photo", "spectral/band", "spectral/cubes"]]
 SLOW_LINK = {"downloadThroughput": 1.6e6 / 8, "uploadThroughput": 0.75e6 / 8, "latency": 150}
 
 # Sets controls after `delay`, then records the seconds until no section is busy, and the captions.
+# It waits for the change before it, whose captions would otherwise be of these settings.
 _CHANGE = """([settings, delay]) => void (window.timed ??= []).push(new Promise((done) => {
-    setTimeout(() => {
+    const before = window.timed.at(-1);
+    setTimeout(async () => {
+        await before;
         const started = performance.now();
         for (const [name, value] of Object.entries(settings)) {
             const control = document.querySelector(`[name=${name}]`);
