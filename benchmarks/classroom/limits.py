@@ -1,6 +1,7 @@
 """Visitors who go to the limits, and what that costs the others."""
 
 import json
+import math
 import statistics
 import sys
 import time
@@ -18,7 +19,7 @@ from benchmarks.classroom.checks import Checker
 from benchmarks.classroom.figure import Figure
 from benchmarks.classroom.visitors import MRI, SPECTRAL, Screen, Seen, Settings, Simulated
 from benchmarks.timing import peak_bytes
-from freqlab.server.memory import DEFAULT_GIGABYTES
+from freqlab.server.memory import DEFAULT_GIGABYTES, Memory
 
 _PUBLISHED = {"mri_network": "hifi-mamba-p2", "spectral_network": "m3sr-paper"}
 _seeds = count()
@@ -63,7 +64,8 @@ def _heaviest(
     upload: Callable[[Path], str], folder: Path
 ) -> Iterator[tuple[Screen, Settings] | tuple[Screen, Settings, str]]:
     Image.new("RGBA", (10_000, 7_000), (9, 9, 9, 200)).save(folder / "blank.png", compress_level=1)
-    Image.fromarray(inputs.photo(4000, 4000)).save(folder / "photo.jpg")
+    side = min(4000, math.isqrt(Memory().most // 164))  # About the largest export that is let in.
+    Image.fromarray(inputs.photo(side, side)).save(folder / "photo.jpg")
     np.save(folder / "slice.npy", inputs.head(2048, 2048).astype(np.float32))
     volume = np.broadcast_to(inputs.head(512, 512).astype(np.float32), (400, 512, 512))
     np.savez_compressed(folder / "volume.npz", slices=volume)

@@ -12,6 +12,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from freqcore import InputError
 
 MB = 10**6
@@ -19,7 +21,8 @@ DEFAULT_GIGABYTES, LEAST_GIGABYTES = 4, 2
 LIFETIME_SECONDS = 3600
 EVERYONE = ""  # The owner of results that come from no upload.
 
-_PROGRAM = 800 * MB  # Python, its libraries and the networks, at rest.
+# Python, its libraries and the networks, at rest. pip gives Linux the CUDA build of PyTorch.
+_PROGRAM = (1050 if torch.version.cuda else 800) * MB
 _SMALL, _LEFT_FOR_SMALL = 150 * MB, 300 * MB  # So that a slider never waits for a large file.
 # Each owner's latest results are the last to go, so large uploads cannot push them out.
 _SPARED_FOR_EVERYONE, _SPARED_FOR_AN_UPLOAD = 250 * MB, 100 * MB
