@@ -17,7 +17,6 @@ from freqcore.speed import Swaps, faster
 
 class Network[Config: Checked](nn.Module):
     name: ClassVar[str]  # Its family's, as checkpoints record it.
-    block: ClassVar[type[nn.Module]]  # What it repeats. That returns features and their trace.
 
     def __init__(self, config: Config) -> None:
         super().__init__()

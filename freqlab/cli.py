@@ -230,7 +230,7 @@ def _train(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--recipe",
-        choices=("shipped", "quick", "gpu", "paper"),
+        choices=("shipped", "quick", "paper"),
         help="default: paper for p1, p2 and paper, quick for narrow, or else shipped",
     )
     parser.add_argument(

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import textwrap
 import types
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 
@@ -18,12 +17,10 @@ import hifi
 import m3sr
 from freqcore import InputError, directional_scan, selective_scan
 from freqcore.device import pick_device
-from freqcore.network import _frozen
 from freqlab.cli import main
 from hifi.classical.compressed_sensing import compressed_sensing
 from hifi.inputs import checked, prepare
-from hifi.network import FAMILY, PRESETS, build
-from hifi.network.blocks import MambaUnit
+from hifi.network import PRESETS, build
 from m3sr.network import M3SR, Config
 
 HAS_GPU = torch.cuda.is_available()
@@ -211,7 +208,6 @@ class TestOnARealGpu:
 
     def test_both_networks_agree_with_the_cpu(self, backend, head, photo, monkeypatch):
         monkeypatch.setenv("FREQLAB_GPU_SCAN", backend)
-        _frozen.cache_clear()  # Or the last back end's recording would be replayed.
         acquired = (hifi.to_kspace(head), hifi.make_mask("equispaced", head.shape, 4))
         for reconstruct in (partial(hifi.reconstruct, *acquired), partial(m3sr.reconstruct, photo)):
             np.testing.assert_allclose(
@@ -222,37 +218,19 @@ class TestOnARealGpu:
     def test_training(self, backend, problem, request, tmp_path, monkeypatch):
         monkeypatch.setenv("FREQLAB_GPU_SCAN", backend)
         data = str(request.getfixturevalue(f"{problem}_data"))
-        options = ["-o", str(tmp_path / "x"), "--steps", "5", "--device", "cuda"]
-        assert main(["train", problem, data, *options]) == 0
-
-
-@needs_gpu
-@pytest.mark.parametrize("method", ["hifi-mamba", "hifi-mamba-p2"])
-def test_a_replay_follows_its_own_input_mask_and_noise_on_any_thread(head, method):
-    cases = [
-        (hifi.to_kspace(scale * head[top : top + 96, 60:190]), mask, noise)
-        for scale, top, mask, noise in (
-            (1, 40, hifi.make_mask("equispaced", (96, 130), 4), 0),
-            (9, 90, hifi.make_mask("random", (96, 130), 8), 0.2),
-            (3, 70, hifi.make_mask("poisson", (96, 130), 3), 0),
+        assert (
+            main(
+                [
+                    "train",
+                    problem,
+                    data,
+                    "-o",
+                    str(tmp_path / "x"),
+                    "--steps",
+                    "25",
+                    "--device",
+                    "cuda",
+                ]
+            )
+            == 0
         )
-    ]
-
-    def run(case, method=method):
-        return hifi.reconstruct(*case[:2], noise=case[2], method=method, device="cuda")
-
-    with ThreadPoolExecutor(3) as threads:
-        found = list(threads.map(run, 5 * cases))
-    replays = FAMILY.shared(hifi.METHODS[method].weights, torch.device("cuda")).replays
-    assert sum(x is not None for x in replays._recent.values()) >= 2
-    plain = [run(case, hifi.load(method, "cuda")) for case in cases]
-    for image, expected in zip(found, 5 * plain, strict=True):
-        np.testing.assert_allclose(image, expected, atol=5e-3 * abs(expected).max())
-
-
-@needs_gpu
-def test_the_compiler_takes_a_unit_whole_before_any_kernel_is_trusted(monkeypatch):
-    monkeypatch.setattr("freqcore.scan.choice._trusted", {})
-    unit, x = MambaUnit(PRESETS["narrow"]).cuda(), torch.randn(2, 12, 20, 32, device="cuda")
-    compiled = torch.compile(unit, fullgraph=True, backend="aot_eager")
-    torch.testing.assert_close(compiled(x)[0], unit(x)[0], atol=1e-3, rtol=0)

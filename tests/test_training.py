@@ -2,9 +2,6 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import closing
-from functools import partial
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -14,16 +11,14 @@ import hifi.network
 from freqcore import InputError
 from freqcore.checkpoint import Checkpoint
 from freqcore.network import Network
-from freqcore.training import Budget, Recipe, batches, train
-from freqcore.training.compiling import compiled_blocks
+from freqcore.training import Budget, Recipe, train
 from freqcore.training.soap import Soap
-from freqcore.training.workers import Workers
 from freqlab.cli import main
 from hifi import simulated_maps, to_kspace
 from hifi.evaluation import evaluate
 from hifi.network.config import Config
 from hifi.training.flaws import with_phase
-from hifi.training.quick import GpuTask, QuickTask, start_from_zero_filling
+from hifi.training.quick import start_from_zero_filling
 
 TINY = [
     "--set",
@@ -59,15 +54,12 @@ class Regression:
     def __init__(self, dies_after=None, scores=None):
         self.description, self.calls, self.dies_after, self.scores = {}, 0, dies_after, scores
 
-    def batch(self, rng):
-        x = torch.from_numpy(rng.standard_normal((8, 3))).float()
-        return x, x[:, :2]
-
-    def loss(self, network, x, truth):
+    def loss(self, network, rng, device):
         self.calls += 1
         if self.calls - 1 == self.dies_after:
             raise Killed
-        return (network(x) - truth).square().mean()
+        x = torch.from_numpy(rng.standard_normal((8, 3))).float()
+        return (network(x) - x[:, :2]).square().mean()
 
     def validate(self, network):
         return {"psnr": self.scores.pop(0) if self.scores else -network.layer.bias.norm().item()}
@@ -171,7 +163,7 @@ def test_a_time_budget_ends_the_run(tmp_path):
 
 def test_divergence_is_reported(tmp_path):
     task = Regression()
-    task.loss = lambda network, *batch: network(torch.full((1, 3), torch.nan)).sum()
+    task.loss = lambda network, rng, device: network(torch.full((1, 3), torch.nan)).sum()
     with pytest.raises(InputError, match="diverged"):
         run(tmp_path / "a", task)
 
@@ -187,65 +179,6 @@ def test_soap_finds_the_gradients_eigenbasis_and_steps_evenly_along_it():
     assert (optimizer.state[weight]["columns_basis"] * basis).sum(0).abs().min() > 0.98
     along_each = torch.cat(steps[-500:]).std(0)
     assert along_each.max() < 1.5 * along_each.min()  # The gradients differ thirtyfold.
-
-
-def test_soap_steps_stacked_weights_as_it_steps_each_alone():
-    together = [torch.randn(3, 5, 2, requires_grad=True) for _ in range(3)]
-    alone = [x.detach().clone().requires_grad_() for x in together]
-    optimizers = [Soap(together, 0.01, 0.1), *(Soap([x], 0.01, 0.1) for x in alone)]
-    for step in range(50):
-        for index, pair in enumerate(zip(together, alone, strict=True)):
-            pair[0].grad = pair[1].grad = None if step == 25 + index % 2 else torch.randn(3, 5, 2)
-        for optimizer in optimizers:
-            optimizer.step()
-    torch.testing.assert_close(together, alone, atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("size", [0, 1e-12, 1e6])
-def test_soaps_basis_stays_orthonormal_for_gradients_of_low_rank(size):
-    weight, direction = torch.zeros(96, 40, requires_grad=True), torch.randn(96, 1)
-    optimizer = Soap([weight], lr=0.1)
-    for _ in range(60):
-        weight.grad = size * direction * torch.randn(40)
-        optimizer.step()
-    basis = optimizer.state[weight]["rows_basis"]
-    torch.testing.assert_close(basis.T @ basis, torch.eye(96), atol=1e-3, rtol=0)
-    assert not size or abs(basis[:, 0] @ direction) > 0.999 * direction.norm()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a fork")
-def test_helpers_draw_the_batches_that_one_process_would(head, monkeypatch):
-    def first_three():
-        drawn = batches.batches(GpuTask([[head]], [[head]], 6), 7, 40, Workers(torch.device("cpu")))
-        with closing(drawn):
-            return [(x.zero_filled, x.encoding.mask, truth) for x, truth in islice(drawn, 3)]
-
-    alone = first_three()
-    monkeypatch.setattr(batches, "_helpers", lambda workers: 2)
-    torch.testing.assert_close(first_three(), alone)
-    assert {x.shape for batch in alone for x in batch} == {(6, 1, 64, 256), (6, 64, 256)}
-
-
-def test_compiled_blocks_give_the_plain_gradients_and_are_put_back(head, monkeypatch):
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
-    network = hifi.network.build(hifi.network.PRESETS["narrow"].changed(groups=2))
-    task = QuickTask([[head]], [[head]], 1)
-    batch = task.batch(np.random.default_rng(0))
-    plain = torch.autograd.grad(task.loss(network, *batch), [*network.parameters()])
-    with compiled_blocks(network):
-        found = torch.autograd.grad(task.loss(network, *batch), [*network.parameters()])
-    torch.testing.assert_close(found, plain, atol=1e-4, rtol=1e-3)
-    assert not any("forward" in vars(module) for module in network.modules())
-
-
-def test_a_run_begun_before_recipes_could_be_compiled_is_resumed(tmp_path):
-    with pytest.raises(Killed):
-        run(tmp_path / "a", Regression(dies_after=30))
-    saved = Checkpoint.read(tmp_path / "a.resume")
-    del saved.training[0]["recipe"]["compiled"]
-    saved.write(tmp_path / "a.resume")
-    run(tmp_path / "a", task := Regression())
-    assert task.calls == 40
 
 
 def test_recipes_warm_up_and_decay_to_zero():

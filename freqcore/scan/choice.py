@@ -42,10 +42,6 @@ def trusted_kernel(device: torch.device, gradients: bool) -> str:
     return _trusted[key]
 
 
-# What `torch.compiler.assume_constant_result` does, without a second spent importing the compiler.
-vars(trusted_kernel)["_dynamo_marked_constant"] = True
-
-
 def _agrees(backend: str, device: torch.device, gradients: bool) -> bool:
     try:
         backend_module(backend)

@@ -20,7 +20,7 @@ Swaps = Iterable[type[nn.Module]]
 def faster[Module: nn.Module](network: Module, swaps: Swaps) -> Module:
     copy = deepcopy(network).eval().requires_grad_(False)
     classes: Swaps = [FastLinear, *swaps]
-    for_plain = {fast.__bases__[-1]: fast for fast in classes}
+    for_plain = {fast.__bases__[0]: fast for fast in classes}
     for module in copy.modules():
         module.__class__ = for_plain.get(type(module), type(module))
         if fold := getattr(module, "fold", None):

@@ -5,21 +5,18 @@ import math
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
 from freqcore.device import explaining_out_of_memory, has_fast_bfloat16, pick_device
 from freqcore.errors import InputError
 from freqcore.network import Network
-from freqcore.scan.choice import trusted_kernel
-from freqcore.training.batches import batches
-from freqcore.training.compiling import compiled_blocks
 from freqcore.training.state import RunState
 from freqcore.training.task import Budget, Recipe, Task
 from freqcore.training.workers import join_workers
@@ -51,11 +48,7 @@ def train(
     """
     validations = validations or min(10, math.ceil(budget.minutes or 10))
     resume_path = resume_path_for(output)
-    with (
-        join_workers(pick_device(device)) as workers,
-        explaining_out_of_memory(),
-        ExitStack() as stack,
-    ):
+    with join_workers(pick_device(device)) as workers, explaining_out_of_memory():
         network.to(workers.device).train()
         plan = {"config": network.config.plain(), "data": task.description, "seed": seed}
         plan |= {"recipe": recipe.plain(), "budget": asdict(budget)}
@@ -77,13 +70,6 @@ def train(
         if workers.leads and earlier_runs and not run.validations:
             run.write(resume_path)  # First, so that a run killed here can still be resumed.
             validate()  # The starting weights are the ones to beat.
-        drawn = stack.enter_context(closing(batches(task, seed, run.steps, workers)))
-        batch = next(drawn)
-        if recipe.compiled and workers.device.type == "cuda":
-            trusted_kernel(next(network.parameters()).device, True)
-            stack.enter_context(compiled_blocks(network))
-            # Off the clock, or compiling would use up the learning rate's warm-up.
-            _loss(model, task, recipe, batch, workers.device).backward()
         progress = budget.spent(run.steps, run.seconds)
         saved_at, bad_steps = -math.inf, 0
         bar = tqdm(
@@ -97,8 +83,8 @@ def train(
                     saved_at = time.monotonic()
 
                 started = time.perf_counter()
-                loss = _step(model, run.optimizer, task, recipe, progress, batch, workers.device)
-                batch = next(drawn)
+                rng = np.random.default_rng([seed, run.steps, workers.rank])
+                loss = _step(model, run.optimizer, task, recipe, progress, rng, workers.device)
                 run.steps += 1
                 run.seconds = workers.leaders_value(run.seconds + time.perf_counter() - started)
                 progress = budget.spent(run.steps, run.seconds)
@@ -121,23 +107,16 @@ def train(
 
 def _step(
     model: nn.Module, optimizer: torch.optim.Optimizer, task: Task, recipe: Recipe,
-    progress: float, batch: tuple[Any, Tensor], device: torch.device,
+    progress: float, rng: np.random.Generator, device: torch.device,
 ) -> float:  # fmt: skip
     """Take one step and return its loss. A step with unusable gradients is skipped, as NaN."""
     for group in optimizer.param_groups:
         group["lr"] = recipe.rate_at(progress)
     optimizer.zero_grad()
-    loss = _loss(model, task, recipe, batch, device)
+    with torch.autocast(device.type, torch.bfloat16, recipe.bfloat16 and has_fast_bfloat16(device)):
+        loss = task.loss(model, rng, device)
     loss.backward()
     if not nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=True).isfinite():
         return math.nan
-    value = loss.item()  # Read first, so that nothing waits for the optimiser.
     optimizer.step()
-    return value
-
-
-def _loss(
-    model: nn.Module, task: Task, recipe: Recipe, batch: tuple[Any, Tensor], device: torch.device
-) -> Tensor:
-    with torch.autocast(device.type, torch.bfloat16, recipe.bfloat16 and has_fast_bfloat16(device)):
-        return task.loss(model, *(x.to(device) for x in batch))
+    return loss.item()

@@ -49,7 +49,6 @@ class RunState:
             copy.write_bytes(data)
             saved = Checkpoint.read(copy, self.network.name)
         (record,) = saved.training
-        record["recipe"].setdefault("compiled", False)  # Until 0.5, no recipe had it.
         if changed := [key for key, value in self.plan.items() if record.get(key) != value]:
             raise InputError(
                 f"{path.name} is an unfinished run with a different {' and '.join(changed)}. "

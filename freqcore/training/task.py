@@ -19,11 +19,8 @@ class Task(Protocol):
 
     description: dict[str, Any]  # Names the data in the checkpoint. It holds no paths.
 
-    def batch(self, rng: np.random.Generator) -> tuple[Any, Tensor]:
-        """The network's input and the truth, on the CPU, from no randomness but `rng`."""
-
-    def loss(self, network: nn.Module, given: Any, truth: Tensor) -> Tensor:
-        """Of a batch that is on the network's device."""
+    def loss(self, network: nn.Module, rng: np.random.Generator, device: torch.device) -> Tensor:
+        """Draw a batch, using no randomness but `rng`, and score the network on it."""
 
     def validate(self, network: nn.Module) -> dict[str, float]:
         """Scores on held-out data. "psnr" decides which weights are kept."""
@@ -38,7 +35,6 @@ class Recipe(Checked):
     decay: Literal["linear", "cosine"] = "linear"
     clip: PositiveFloat = 1.0  # Largest gradient norm.
     bfloat16: bool = True  # Where the hardware has it.
-    compiled: bool = False  # On a GPU. It takes a minute, and suits batches of one shape.
 
     def make_optimizer(self, network: nn.Module) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [{"params": []}, {"params": [], "weight_decay": 0.0}]

@@ -20,7 +20,6 @@ from freqcore.training import Budget, Task, is_first_process, resume_path_for, t
 
 _DEFAULT_MINUTES = 20.0
 _USUAL_RECIPES = {"p1": "paper", "p2": "paper", "paper": "paper", "narrow": "quick"}
-_STRIP_TASKS = {"quick": hifi.training.quick.QuickTask, "gpu": hifi.training.quick.GpuTask}
 _PROBLEMS: dict[str, Any] = {
     "mri": (hifi.network.FAMILY, hifi.network.PRESETS, hifi.training.task.RECIPES),
     "spectral": (m3sr.network.FAMILY, m3sr.network.PRESETS, m3sr.training.task.RECIPES),
@@ -44,7 +43,7 @@ def run(arguments: Namespace) -> int:
 
     torch.manual_seed(arguments.seed)
     network = family.build(config)
-    if kind in _STRIP_TASKS and arguments.problem == "mri":
+    if kind == "quick" and arguments.problem == "mri":
         hifi.training.quick.start_from_zero_filling(network)
     if start:  # --set may add parts, which start afresh, but must leave the others as they are.
         shapes = {name: x.shape for name, x in network.state_dict().items()}
@@ -85,9 +84,9 @@ def _task(arguments: Namespace, recipe: str, batch_size: int) -> Task:
         [*hifi.files.dataset.read_split(arguments.data, split).values()]
         for split in ("train", "val")
     ]
-    if recipe in _STRIP_TASKS:
+    if recipe == "quick":
         accelerations = [arguments.acceleration] if arguments.acceleration else []
-        return _STRIP_TASKS[recipe](volumes[0], volumes[1], batch_size, accelerations)
+        return hifi.training.quick.QuickTask(volumes[0], volumes[1], batch_size, accelerations)
     acceleration = arguments.acceleration or (4.0 if as_published else None)
     return hifi.training.task.MriTask(volumes[0], volumes[1], batch_size, acceleration)
 

@@ -1,9 +1,8 @@
 """HiFi-Mamba's modules for the speed layer. Together they give what the plain ones give."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import torch
 from einops import rearrange
@@ -11,22 +10,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from freqcore import selective_scan
-from freqcore.layers import Trace
 from freqcore.pacing import paced
 from freqcore.simd import LANES
 from freqcore.speed.layers import around_norm, convolve, linear, scale_and_shift
-from freqcore.speed.replay import Replays
 from freqcore.speed.strips import in_strips
 from freqcore.speed.winograd import ResidualPair
 from hifi.network.blocks import CRM, DSFA, DenseCRM, Guidance, HiFiMambaBlock, MambaUnit
 from hifi.network.compact import CompactHiFiMamba
 from hifi.network.parts import Embedding
 from hifi.network.published import HiFiMamba
-from hifi.physics.encoding import LayeredEncoding
-from hifi.physics.fast import FastEncoding, OneCoilEncoding
+from hifi.physics.fast import FastEncoding
 from hifi.physics.measurement import Measurement
-
-_REPLAYED_TOKENS = 320 * 320  # With more, the GPU is slower than Python anyway.
 
 
 class FastMambaUnit(MambaUnit):
@@ -143,49 +137,19 @@ class PacedGroups(nn.ModuleList):
         return paced(self._modules.values(), "Group")
 
 
-class _FastNetwork:
-    """What the published network and ours have in common here."""
+class FastHiFiMamba(HiFiMamba):
+    def fold(self) -> None:
+        self.groups.__class__ = PacedGroups
 
-    def fold(self: Any) -> None:
-        self.groups.__class__, self.replays = PacedGroups, Replays()
+
+class FastCompactHiFiMamba(CompactHiFiMamba):
+    fold = FastHiFiMamba.fold
 
     def starting_from(self, measurement: Measurement) -> Measurement:
-        measurement = super().starting_from(measurement)  # type: ignore[misc]
-        if measurement.coils == 1:
-            return replace(measurement, encoding=OneCoilEncoding.of(measurement.encoding))
-        if measurement.zero_filled.is_cpu:
-            return replace(measurement, encoding=FastEncoding(**vars(measurement.encoding)))
-        return measurement
-
-    def forward(
-        self: Any, measurement: Measurement, trace: Trace | None = None,
-        silence: Collection[str] = (),
-    ) -> Tensor:  # fmt: skip
-        plain, images = super().forward, measurement.zero_filled  # type: ignore[misc]
-        small = images.numel() <= _REPLAYED_TOKENS * self.config.patch**2
-        # Several coils' maps are fitted by solvers that report to the CPU.
-        if (
-            not (images.is_cuda and small and measurement.coils == 1)
-            or trace is not None
-            or silence
-        ):
-            return plain(measurement, trace, silence)
-
-        def whole(images: Tensor, mask: Tensor, maps: Tensor, *rest: Tensor) -> Tensor:
-            return plain(Measurement(images, LayeredEncoding(mask, maps), *rest))
-
-        encoding, rest = measurement.encoding, (measurement.noise, measurement.scale)
-        return self.replays.run(
-            whole, images, encoding.mask, encoding.maps, *rest, measurement.as_given
-        )
-
-
-class FastHiFiMamba(_FastNetwork, HiFiMamba):
-    pass
-
-
-class FastCompactHiFiMamba(_FastNetwork, CompactHiFiMamba):
-    pass
+        measurement = super().starting_from(measurement)
+        if measurement.coils == 1 or not measurement.zero_filled.is_cpu:
+            return measurement
+        return replace(measurement, encoding=FastEncoding(**vars(measurement.encoding)))
 
 
 FAST = (

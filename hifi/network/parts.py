@@ -23,7 +23,7 @@ class MriNetwork(Network[Config]):
     output, or data "consistency".
     """
 
-    name, block = "hifi-mamba", MambaUnit
+    name = "hifi-mamba"
 
     def starting_from(self, measurement: Measurement) -> Measurement:
         if measurement.coils > 1:

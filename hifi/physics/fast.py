@@ -1,7 +1,6 @@
-"""The encodings for the speed layer."""
+"""The encoding for the speed layer: each product with the maps, and its sum, in one CPU pass."""
 
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,35 +12,11 @@ from freqcore.compiled import kernel
 from freqcore.simd import LANES, load, store, swapped, zeros
 from freqcore.threads import run_in_ranges
 from hifi.physics.encoding import LayeredEncoding
-from hifi.physics.fourier import filtered, mask_filter
 
 _BLOCK = 1024  # Floats.
 
 
-@dataclass(frozen=True)
-class OneCoilEncoding(LayeredEncoding):
-    """What the mask and the map give is worked out once. One coil has one layer, so no sums."""
-
-    weights: Tensor = field(kw_only=True)
-
-    @classmethod
-    def of(cls, plain: LayeredEncoding) -> "OneCoilEncoding":
-        return cls(plain.mask, plain.maps, weights=mask_filter(plain.mask[:, None], plain.maps))
-
-    def combine(self, coil_images: Tensor) -> Tensor:
-        return self._conjugate * coil_images
-
-    def acquired(self, coil_images: Tensor) -> Tensor:
-        return filtered(coil_images, self.weights)
-
-    @cached_property
-    def _conjugate(self) -> Tensor:
-        return self.maps[:, 0].conj_physical()
-
-
 class FastEncoding(LayeredEncoding):
-    """For several coils: each product with the maps, and its sum, in one CPU pass."""
-
     def expand(self, image: Tensor) -> Tensor:
         return self._summed(image, self.maps.shape[2], False)
 

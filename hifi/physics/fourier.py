@@ -28,23 +28,11 @@ def acquired_part(image: Tensor, mask: Tensor) -> Tensor:
     The mask is boolean and centred: (..., H, W), or (..., 1, W) for whole columns. The operator
     is a circular convolution, so the image needs no shifts, and columns need only a 1-D FFT.
     """
-    return filtered(image, mask_filter(mask, image))
-
-
-def mask_filter(mask: Tensor, like: Tensor) -> Tensor:
-    """The mask as weights for `filtered`. They hold the inverse FFT's scale, to spare it a pass."""
-    axes = _axes_of(mask)
-    weights = torch.fft.ifftshift(mask, axes).to(like.dtype.to_complex())
-    return weights / math.prod(like.shape[axis] for axis in axes)
-
-
-def filtered(image: Tensor, weights: Tensor) -> Tensor:
-    axes = _axes_of(weights)
-    return torch.fft.ifftn(torch.fft.fftn(image, dim=axes).mul_(weights), dim=axes, norm="forward")
-
-
-def _axes_of(mask: Tensor) -> tuple[int, ...]:
-    return (-1,) if mask.shape[-2] == 1 else _IMAGE_AXES
+    axes = (-1,) if mask.shape[-2] == 1 else _IMAGE_AXES
+    weights = torch.fft.ifftshift(mask, axes).to(image.dtype.to_complex())
+    weights = weights / math.prod(image.shape[axis] for axis in axes)  # Spares the FFT a pass.
+    spectrum = torch.fft.fftn(image, dim=axes).mul_(weights)
+    return torch.fft.ifftn(spectrum, dim=axes, norm="forward")
 
 
 def crop_centre[Array: (Tensor, NDArray[Any])](x: Array, size: tuple[int, int]) -> Array:

@@ -1,4 +1,4 @@
-"""Recipes that get the published HiFi-Mamba somewhere in minutes, on a CPU or on a GPU."""
+"""A recipe that gets the published HiFi-Mamba somewhere on a CPU, in minutes."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from freqcore import InputError
 from freqcore.layers import Trace
 from hifi.network import HiFiMamba
-from hifi.physics.measurement import Measurement
-from hifi.training.samples import Batch, even_batch, thin_batch
+from hifi.training.samples import thin_batch
 from hifi.training.task import MriTask, Slices
 
 _GROUP_WEIGHT = 0.05
@@ -40,25 +39,17 @@ class QuickTask(MriTask):
         train, val = ([volume for volume in x if volume[0].ndim == 2] for x in (train, val))
         super().__init__(train, val, batch_size)
         if not (self.pictures and self.held_out):
-            raise InputError("This recipe needs magnitude images, to train and to validate.")
+            raise InputError("The quick recipe needs magnitude images, to train and to validate.")
         self.accelerations = accelerations
         self.description["acceleration"] = list(accelerations) or None
 
-    def batch(self, rng: np.random.Generator) -> Batch:
-        return thin_batch(self.some_pictures(rng), self.accelerations, rng)
-
-    def loss(self, network: nn.Module, measurement: Measurement, truth: Tensor) -> Tensor:
+    def loss(self, network: nn.Module, rng: np.random.Generator, device: torch.device) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            measurement, truth = thin_batch(self.some_pictures(rng), self.accelerations, rng)
         trace: Trace = {}
-        result = network(measurement, trace)
+        result, truth = network(measurement.to(device), trace), truth.to(device)
         groups = [_log_error(x, truth) for name, x in trace.items() if name.endswith("estimate")]
         return _log_error(result, truth) + _GROUP_WEIGHT * sum(groups)
-
-
-class GpuTask(QuickTask):
-    """Thicker strips, with more kinds of mask and a scanner's flaws, and all of one shape."""
-
-    def batch(self, rng: np.random.Generator) -> Batch:
-        return even_batch(self.some_pictures(rng), self.accelerations, rng)
 
 
 def _log_error(estimate: Tensor, truth: Tensor) -> Tensor:

@@ -37,7 +37,6 @@ _SCANNER_WIDTHS = {96: 0.1, 128: 0.15, 168: 0.15, 208: 0.15, 256: 0.37, 320: 0.0
 _POINT_MASK_SHARE, _PHASE_SHARE, _FOLD_SHARE, _NOISE_SHARE = 0.08, 0.3, 0.2, 0.07
 _PIXELS, _COIL_PIXELS, _THIN_PIXELS = 32 * 256, 24 * 256, 16 * 256  # In one sample.
 _SQUARE, _MARGIN = 96, 6  # A strip is cut with margins, since its top wraps round to its bottom.
-_EVEN, _EVEN_SCANNER_SHARE = (64, 256), 0.25
 
 
 class _Sample(NamedTuple):
@@ -66,24 +65,16 @@ def picture_batch(slices: Sequence[Image], rng: Generator) -> Batch:
 def thin_batch(slices: Sequence[Image], accelerations: Sequence[float], rng: Generator) -> Batch:
     """Thin, noiseless pictures under column masks. With `accelerations` they are the paper's:
     without phase, and equispaced."""
-    width = 256 if accelerations else _pick(_PICTURE_WIDTHS, rng)
-    shape = (_THIN_PIXELS // width // 4 * 4, width)
-    return _acquired([_clean(image, shape, accelerations, rng) for image in slices], 0, None)
-
-
-def even_batch(slices: Sequence[Image], accelerations: Sequence[float], rng: Generator) -> Batch:
-    """One coil, and always one shape. Without `accelerations`, some samples have a scanner's flaws,
-    and some a mask of points, for which the strip is taken as the whole image."""
-    samples = []
+    width, samples = 256 if accelerations else _pick(_PICTURE_WIDTHS, rng), []
     for image in slices:
-        if accelerations or rng.random() > _EVEN_SCANNER_SHARE:
-            sample = _clean(image, _EVEN, accelerations, rng)
+        phase_share = 0 if accelerations else 0.25
+        truth, level = _picture(image, _THIN_PIXELS // width // 4 * 4, width, phase_share, rng)
+        if accelerations:
+            offset = int(rng.choice([0, int(rng.integers(1000))]))
+            mask = make_mask("equispaced", (1, width), rng.choice(accelerations), seed=offset)[None]
         else:
-            seen, level = _scanned(image, _EVEN, 1, rng)
-            sample = _Sample(seen, _column_mask(_EVEN[1], _COLUMN_MASKS, rng), level)
-        has_points = not accelerations and rng.random() < _POINT_MASK_SHARE
-        mask = _point_mask(_EVEN, rng) if has_points else sample.mask.repeat(_EVEN[0], axis=0)
-        samples.append(sample._replace(mask=mask))
+            mask = _column_mask(width, _COLUMN_MASKS, rng)
+        samples.append(_Sample(truth, mask, level))
     return _acquired(samples, 0, None)
 
 
@@ -93,7 +84,21 @@ def scanner_batch(slices: Sequence[Image], rng: Generator, several_coils: bool =
     shape, margin = _layout(_SCANNER_WIDTHS, _COIL_PIXELS if several_coils else _PIXELS, rng)
     samples = []
     for image in slices:
-        seen, level = _scanned(image, shape, coils, rng)
+        image = _vary(image, rng)
+        if rng.random() < 0.3:  # Short repetition times and proton density flatten the contrast.
+            image = np.tanh(rng.uniform(2, 6) * image) * np.float32(0.8)
+        finer = rng.uniform(1, max(1, min(2.5, image.shape[1] / shape[1])))
+        rows, view = (round(side * finer / 4) * 4 for side in shape)
+        if folds := rng.random() < _FOLD_SHARE:
+            image = _resized(_trimmed(image), round(view * rng.uniform(1.03, 1.25)))
+        strip, level, span, height = _strip(image, rows, image.shape[1] if folds else view, rng)
+        gentle = rng.random() < (0.75 if several_coils else 0.35)
+        roughness = rng.uniform(0, 0.2) if gentle else rng.uniform(0.2, 1.3)
+        seen = with_phase(strip, roughness, rng)[None]
+        if several_coils:
+            seen = seen * simulated_maps(coils, (height, seen.shape[-1]), rng, span)
+        noise = level * log_uniform(0.015, 0.3, rng)
+        seen = recorded(folded(seen, view, rng), shape, noise, rng)
         mask = _mask(shape[1], margin, _COIL_MASKS if several_coils else _COLUMN_MASKS, rng)
         samples.append(_Sample(seen, mask, level))
     return _acquired(samples, margin, rng)
@@ -217,44 +222,12 @@ def _picture(
     return truth.to(torch.complex64)[None], level
 
 
-def _clean(
-    image: Image, shape: tuple[int, int], accelerations: Sequence[float], rng: Generator
-) -> _Sample:
-    truth, level = _picture(image, *shape, 0 if accelerations else 0.25, rng)
-    if not accelerations:
-        return _Sample(truth, _column_mask(shape[1], _COLUMN_MASKS, rng), level)
-    offset = int(rng.choice([0, int(rng.integers(1000))]))
-    mask = make_mask("equispaced", (1, shape[1]), rng.choice(accelerations), seed=offset)
-    return _Sample(truth, mask[None], level)
-
-
-def _scanned(
-    image: Image, shape: tuple[int, int], coils: int, rng: Generator
-) -> tuple[Tensor, float]:
-    """A varied strip as a scanner would see it, complex (coils, *shape), and its level."""
-    image = _vary(image, rng)
-    if rng.random() < 0.3:  # Short repetition times and proton density flatten the contrast.
-        image = np.tanh(rng.uniform(2, 6) * image) * np.float32(0.8)
-    finer = rng.uniform(1, max(1, min(2.5, image.shape[1] / shape[1])))
-    rows, view = (round(side * finer / 4) * 4 for side in shape)
-    if folds := rng.random() < _FOLD_SHARE:
-        image = _resized(_trimmed(image), round(view * rng.uniform(1.03, 1.25)))
-    strip, level, span, height = _strip(image, rows, image.shape[1] if folds else view, rng)
-    gentle = rng.random() < (0.75 if coils > 1 else 0.35)
-    roughness = rng.uniform(0, 0.2) if gentle else rng.uniform(0.2, 1.3)
-    seen = with_phase(strip, roughness, rng)[None]
-    if coils > 1:
-        seen = seen * simulated_maps(coils, (height, seen.shape[-1]), rng, span)
-    noise = level * log_uniform(0.015, 0.3, rng)
-    return recorded(folded(seen, view, rng), shape, noise, rng), level
-
-
 def _rms(image: Image) -> float:
     return float(np.sqrt(np.square(image).mean()))
 
 
 def _mask(width: int, margin: int, kinds: dict[str, float], rng: Generator) -> Mask:
-    return _column_mask(width, kinds, rng) if margin else _point_mask((_SQUARE, _SQUARE), rng)
+    return _column_mask(width, kinds, rng) if margin else _point_mask(rng)
 
 
 def _column_mask(width: int, kinds: dict[str, float], rng: Generator) -> Mask:
@@ -274,18 +247,18 @@ def _column_mask(width: int, kinds: dict[str, float], rng: Generator) -> Mask:
     return (mask | (not mask.any()))[None]
 
 
-def _point_mask(shape: tuple[int, int], rng: Generator) -> Mask:
-    kind, acceleration = str(rng.choice(_POINT_MASKS)), int(rng.choice([2, 2, 3, 4, 6, 8, 12, 16]))
-    mask = _cached_mask(kind, shape, acceleration, int(rng.integers(16)))
+def _point_mask(rng: Generator) -> Mask:
+    kind = str(rng.choice(_POINT_MASKS))
+    mask = _cached_mask(kind, int(rng.choice([2, 2, 3, 4, 6, 8, 12, 16])), int(rng.integers(16)))
     if rng.random() < 0.25:  # As if drawn by hand, over a mask of any kind.
         if rng.random() < 0.5:
-            mask = _column_mask(shape[1], _COLUMN_MASKS, rng).repeat(shape[0], axis=0)
+            mask = _column_mask(_SQUARE, _COLUMN_MASKS, rng).repeat(_SQUARE, axis=0)
         strokes = smooth_field(mask.shape, rng.uniform(1, 5), rng)
         mask = (mask | (strokes > rng.uniform(0.8, 2))) & (strokes > -rng.uniform(1.2, 2.5))
-    return np.ascontiguousarray(mask.T if shape[0] == shape[1] and rng.random() < 0.5 else mask)
+    return np.ascontiguousarray(mask.T if rng.random() < 0.5 else mask)
 
 
 @lru_cache(maxsize=512)
-def _cached_mask(kind: str, shape: tuple[int, int], acceleration: int, seed: int) -> Mask:
-    centre = 0.32 / acceleration * (1 + seed % 2)  # A small image has few samples to spare.
-    return make_mask(kind, shape, acceleration, centre_fraction=centre, seed=seed)
+def _cached_mask(kind: str, acceleration: int, seed: int) -> Mask:
+    centre = 0.32 / acceleration * (1 + seed % 2)  # A small square has few samples to spare.
+    return make_mask(kind, (_SQUARE, _SQUARE), acceleration, centre_fraction=centre, seed=seed)

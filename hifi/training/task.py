@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from freqcore.training import Recipe
 from hifi.evaluation import evaluate
-from hifi.physics.measurement import Measurement
 from hifi.training import samples
 
 Slices = Sequence[NDArray[Any]]  # Magnitudes (H, W), or complex coil images (coils, H, W).
@@ -18,9 +17,6 @@ Slices = Sequence[NDArray[Any]]  # Magnitudes (H, W), or complex coil images (co
 RECIPES = {
     "shipped": Recipe(optimizer="soap", learning_rate=4e-3, weight_decay=0.02, batch_size=4),
     "quick": Recipe(optimizer="soap", learning_rate=1.5e-3, weight_decay=0.02, batch_size=2),
-    "gpu": Recipe(
-        optimizer="soap", learning_rate=3e-3, weight_decay=0.02, batch_size=16, compiled=True
-    ),
     "paper": Recipe(
         optimizer="adamw", learning_rate=1e-3, weight_decay=0.01, batch_size=4, warmup=0.05,
         decay="cosine", bfloat16=False,
@@ -75,8 +71,10 @@ class MriTask:
             return samples.picture_batch(slices, rng)
         return samples.scanner_batch(slices, rng, several_coils=draw > _PICTURES + _ONE_COIL)
 
-    def loss(self, network: nn.Module, measurement: Measurement, truth: Tensor) -> Tensor:
-        estimate = network(measurement)
+    def loss(self, network: nn.Module, rng: np.random.Generator, device: torch.device) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            measurement, truth = self.batch(rng)
+        estimate, truth = network(measurement.to(device)), truth.to(device)
         if self.acceleration:
             return torch.view_as_real(estimate - truth).abs().mean()
         # Where there is only noise, phase means nothing.

@@ -22,7 +22,7 @@ class SpectralNetwork(Network[Config]):
     every block's sum.
     """
 
-    name, block = "m3sr", MPF
+    name = "m3sr"
 
 
 class UNet(nn.Module):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from freqcore.training import Recipe
@@ -11,12 +12,11 @@ from m3sr.metrics import score
 from m3sr.physics.camera import Camera
 from m3sr.reconstruction import reconstruct
 from m3sr.scene import Pair
-from m3sr.training.samples import Batch, paper_batch, remixed_batch
+from m3sr.training.samples import paper_batch, remixed_batch
 
 RECIPES = {
     "shipped": Recipe(optimizer="soap", learning_rate=4e-3, weight_decay=0.1, batch_size=8),
     "quick": Recipe(optimizer="soap", learning_rate=2e-3, weight_decay=0.1, batch_size=4),
-    "gpu": Recipe(optimizer="soap", learning_rate=3e-3, weight_decay=0.1, batch_size=32),
     "paper": Recipe(
         optimizer="adamw", learning_rate=4e-4, weight_decay=0, batch_size=32, warmup=0,
         decay="cosine", bfloat16=False,
@@ -46,11 +46,10 @@ class SpectralTask:
         self.batch_size, self.as_published = batch_size, as_published
         self.description = {"scenes": len(train), "as_published": as_published}
 
-    def batch(self, rng: np.random.Generator) -> Batch:
+    def loss(self, network: nn.Module, rng: np.random.Generator, device: torch.device) -> Tensor:
         draw = paper_batch if self.as_published else remixed_batch
-        return draw(self.scenes, self.batch_size, rng)
-
-    def loss(self, network: nn.Module, rgb: Tensor, truth: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            rgb, truth = (x.to(device) for x in draw(self.scenes, self.batch_size, rng))
         estimate = network(rgb)
         error = estimate - truth
         if self.as_published:
