@@ -72,6 +72,7 @@ class Memory:
     def close(self, claim: Claim) -> None:
         with self._changed:
             self._claims.remove(claim)
+            claim.reading = set()  # Its task may linger, and would keep these alive uncounted.
             self._make_room()
             self._changed.notify_all()
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -110,6 +111,14 @@ def test_large_uploads_push_out_neither_examples_nor_small_uploads_nor_what_is_i
     assert [key for key in kept if memory.get(key)] == ["example", "small"]
     memory.shed(10**12)
     assert memory.get("example")
+
+
+def test_a_finished_task_keeps_no_dropped_result_alive():
+    task = Task("visitor", "upload")  # It is in a cycle, so may wait long for the collector.
+    result = weakref.ref(task.run(remembered(lambda: np.zeros(9))))
+    assert result() is not None
+    memory.forget(lifetime=0)
+    assert result() is None
 
 
 def test_a_result_is_sized_by_all_that_it_keeps_alive():
