@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 
 def mount(app: "FastAPI", path: str, memory: float | None = None) -> "FastAPI":
