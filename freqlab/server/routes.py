@@ -27,7 +27,7 @@ from freqlab.server.settings import Settings
 from freqlab.server.sheet import Sheet
 from freqlab.server.site import ROOT, Site, View, settings_of
 from freqlab.server.store import add_upload, exports, uploads
-from freqlab.server.tasks import Task
+from freqlab.server.tasks import Dropped, Task
 from freqlab.server.wishes import Progress, Wish
 from freqlab.tables import strict
 
@@ -84,13 +84,18 @@ async def housekeeping(site: Site, app: object) -> AsyncIterator[None]:
             for sweep in (uploads.sweep, exports.sweep, memory.forget):
                 await run_in_threadpool(sweep)
 
-    warm_up = partial(Task("", first=True).run, lambda: [tab.warm_up() for tab in site.tabs])
+    def warm_up() -> None:
+        with suppress(Dropped):
+            warming.run(lambda: [tab.warm_up() for tab in site.tabs])
+
+    warming = Task("", first=True)
     threading.Thread(target=warm_up, daemon=False).start()
     keeper = asyncio.create_task(keep_house())
     try:
         yield
     finally:
         keeper.cancel()
+        warming.dropped = True
         wishes.drop_all()
         for store in (uploads, exports):
             store.sweep(lifetime=0)

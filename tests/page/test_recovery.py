@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import numpy as np
 import psutil
 import pytest
@@ -170,6 +171,12 @@ def test_a_hung_request_and_a_proxys_error_are_tried_again(visit):
     assert re.match(r"\d+\.\d dB", after := visitor.caption("mri", "hifi-mamba"))
     assert after != before
     forgive_lost_requests(visitor)
+
+
+def test_a_server_stopped_while_it_warms_up_goes_quietly(tmp_path):
+    with running([sys.executable, APP], tmp_path) as server:
+        assert httpx.get(server.url, timeout=60).is_success
+    assert "Exception" not in (tmp_path / "server.log").read_text()
 
 
 def test_a_killed_server_is_cleaned_up_after_and_the_page_carries_on(visit, tmp_path, slices):
